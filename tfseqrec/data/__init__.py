@@ -1,0 +1,1 @@
+"""Reading logs and item tables, splitting and packing them."""

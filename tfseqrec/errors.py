@@ -1,0 +1,29 @@
+"""Errors that the user can mend. Each message is one line with the cause and the remedy."""
+
+
+class TfseqrecError(Exception):
+    """Base class. Commands print these without a traceback."""
+
+
+class DataError(TfseqrecError, ValueError):
+    """A log or item table is missing, unreadable, ambiguous or too small."""
+
+
+class SettingsError(TfseqrecError, ValueError):
+    """A setting is out of range or contradicts another."""
+
+
+class TrainingError(TfseqrecError, RuntimeError):
+    """Training diverged."""
+
+
+class ExportError(TfseqrecError, RuntimeError):
+    """An export cannot be written or opened."""
+
+
+class RequestError(TfseqrecError, ValueError):
+    """A model refused a request."""
+
+
+class ServerError(TfseqrecError, RuntimeError):
+    """A server cannot start, or cannot be reached."""

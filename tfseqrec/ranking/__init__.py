@@ -1,0 +1,1 @@
+"""Stage two: the network that reorders the tower's candidates."""

@@ -1,0 +1,1 @@
+"""Stage one: the tower that finds candidates in the whole catalogue."""

@@ -1,0 +1,1 @@
+"""The scoring graph, its signatures, and publishing it as a SavedModel."""

@@ -1,0 +1,1 @@
+"""A TF Serving look-alike. It knows SavedModels and nothing of recommending."""

@@ -1,0 +1,1 @@
+"""The order of steps, from a log to a published model."""
