@@ -1,1 +1,1 @@
-"""A TF Serving look-alike. It knows SavedModels and nothing of recommending."""
+"""A model server with TF Serving's protocol. It knows SavedModels and nothing of recommending."""

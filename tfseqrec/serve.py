@@ -1,0 +1,35 @@
+"""Serves SavedModels over gRPC and REST, with TF Serving's flags and protocol.
+
+python -m tfseqrec.serve --model_base_path=saved_models --rest_api_port=8501
+"""
+
+import gc
+import logging
+import os
+import signal
+import threading
+from typing import Any
+
+from tfseqrec import cli
+from tfseqrec.server.settings import ServerSettings
+
+
+def main(values: dict[str, Any]) -> None:
+    ServerSettings(**values)  # A bad flag should not wait for TensorFlow to import.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    from tfseqrec.server.running import Server
+
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    gc.freeze()  # Collections pause every request; spare them the libraries' own objects.
+    with Server(**values) as server:
+        stop = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop.set())
+        print(f"Serving gRPC on {server.grpc_address}", flush=True)
+        if server.rest_address:
+            print(f"Serving REST on {server.rest_address}", flush=True)
+        stop.wait()
+
+
+if __name__ == "__main__":
+    cli.run(main, ServerSettings)
