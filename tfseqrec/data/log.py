@@ -27,6 +27,7 @@ class EventLog:
         items: What an items file says about the items.
         attributes: `[events]` rows of item attributes that came from the log's own columns.
         dropped: How many rows were left out, by reason.
+        columns: The name of the column that was read for each role, such as "user".
     """
 
     sequence: np.ndarray
@@ -41,6 +42,7 @@ class EventLog:
     items: Catalogue | None = None
     attributes: pd.DataFrame | None = None
     dropped: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    columns: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.item)
