@@ -1,0 +1,79 @@
+"""Builds catalogues from attribute columns, of an items file or of the log itself."""
+
+import numpy as np
+import pandas as pd
+
+from tfseqrec.data.catalogue import Catalogue, Labels
+from tfseqrec.data.log import EventLog
+
+MOST_SLOTS = 32
+DISPLAY_NAME = "display name"
+
+
+def catalogue_of(log: EventLog) -> Catalogue:
+    """The attributes of `log.item_ids`, in that order, as known from this log's events alone.
+
+    Where the items file and the log have a column of the same name, the items file's is used.
+    """
+    from_events = catalogue_from(log.item_ids, _newest_attributes(log))
+    if log.items is None:
+        return from_events
+    rows = pd.Index(log.items.item_ids).get_indexer(pd.Index(log.item_ids))
+    labels = {
+        name: _renumbered(own.values, _take(own.codes, rows, -1))
+        for name, own in log.items.labels.items()
+    }
+    numbers = {name: _take(own, rows, np.nan) for name, own in log.items.numbers.items()}
+    return Catalogue(
+        log.item_ids,
+        from_events.labels | labels,
+        from_events.numbers | numbers,
+        from_events.names if log.items.names is None else _take(log.items.names, rows, ""),
+    )
+
+
+def catalogue_from(item_ids: np.ndarray, attributes: pd.DataFrame) -> Catalogue:
+    """`attributes` has a row for each of `item_ids`, in float or categorical columns."""
+    labels, numbers, names = {}, {}, None
+    for name, column in attributes.items():
+        if name == DISPLAY_NAME:
+            names = column.astype(object).fillna("").to_numpy(dtype=object)
+        elif isinstance(column.dtype, pd.CategoricalDtype):
+            labels[str(name)] = _labels(column)
+        else:
+            numbers[str(name)] = column.to_numpy(dtype=np.float64)
+    return Catalogue(item_ids, labels, numbers, names)
+
+
+def _newest_attributes(log: EventLog) -> pd.DataFrame:
+    if log.attributes is None:
+        return pd.DataFrame()
+    by_time = np.argsort(log.clock, kind="stable")
+    newest = log.attributes.iloc[by_time].groupby(log.item[by_time]).last()
+    return newest.reindex(range(len(log.item_ids)))
+
+
+def _labels(column: pd.Series) -> Labels:
+    """Splits values such as "a|b" into slots, keeping the first `MOST_SLOTS` of each item."""
+    cells = pd.Series(column.cat.categories, dtype="str")
+    parts = cells.str.split("|").explode().astype("str").str.strip()
+    parts = parts[parts != ""].rename("value").reset_index().drop_duplicates()
+    parts["slot"] = parts.groupby("index").cumcount()
+    parts = parts[parts["slot"] < MOST_SLOTS]
+    numbers, values = pd.factorize(parts["value"])
+    codes = np.full((len(cells), parts["slot"].to_numpy().max(initial=0) + 1), -1, np.int32)
+    codes[parts["index"], parts["slot"]] = numbers
+    return _renumbered(values.to_numpy(dtype=object), _take(codes, column.cat.codes.to_numpy(), -1))
+
+
+def _renumbered(values: np.ndarray, codes: np.ndarray) -> Labels:
+    """Keeps only the values and slots in use, numbered by first use."""
+    filled = codes >= 0
+    renumbered = np.full(codes.shape, -1, np.int32)
+    renumbered[filled], used = pd.factorize(codes[filled])
+    return Labels(values[used], renumbered[:, : max(filled.any(axis=0).sum(), 1)])
+
+
+def _take(array: np.ndarray, rows: np.ndarray, missing: object) -> np.ndarray:
+    """`array[rows]`, where row -1 is all `missing`."""
+    return np.concatenate([array, np.full((1, *array.shape[1:]), missing, array.dtype)])[rows]

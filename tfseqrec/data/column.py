@@ -1,0 +1,41 @@
+"""A column of text, held so that work is done once for each distinct value."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Column:
+    """One column of a table.
+
+    Attributes:
+        name: Its header, or "column 3" and so on.
+        codes: `[rows]` int32 rows of `values`.
+        values: `[values]` distinct strings without surrounding blanks; "" stands for missing.
+    """
+
+    name: str
+    codes: np.ndarray
+    values: pd.Series
+
+    def spread(self, per_value: pd.Series | np.ndarray) -> np.ndarray:
+        """Turns `[values]` results into `[rows]` results."""
+        return np.asarray(per_value)[self.codes]
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """The given rows, with only the values they use, in order of first use."""
+        codes, used = pd.factorize(self.codes[rows])
+        values = self.values.take(used).reset_index(drop=True)
+        return Column(self.name, codes.astype(np.int32), values)
+
+    def rewritten(self, values: pd.Series) -> "Column":
+        """The column with `values` `[values]` in place of its own; equal ones merge."""
+        codes, distinct = pd.factorize(values)
+        return Column(self.name, self.spread(codes.astype(np.int32)), pd.Series(distinct))
+
+    def example(self, marked: pd.Series | np.ndarray) -> str:
+        """Names the first of the values that `marked` `[values]` marks, for an error message."""
+        value = self.values[np.asarray(marked)].iloc[0]
+        return f"Column {self.name!r} has {value[:60]!r}"

@@ -1,0 +1,90 @@
+"""Ids as text: which are acceptable, which stand for nobody, and which sequence a row is in."""
+
+import numpy as np
+import pandas as pd
+
+from tfseqrec.data.column import Column
+from tfseqrec.errors import DataError
+
+MOST_ITEM_ID_BYTES = 512
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?")
+
+_PLACEHOLDERS = (
+    *MISSING_WORDS,
+    *("guest", "anonymous", "anon", "unknown", "undefined", "nil", "(not set)", "(null)"),
+    "00000000-0000-0000-0000-000000000000",
+)
+_FEWEST_ROWS_OF_A_CROWD = 20
+
+
+def without_float_ending(column: Column) -> Column:
+    """Undoes what pandas does to whole numbers with gaps: 17850.0 is 17850 again."""
+    values = column.values
+    floats = values.str.fullmatch(r"-?(0|[1-9]\d*)\.0")
+    if floats.any() and (floats | values.str.lower().isin(_PLACEHOLDERS)).all():
+        return column.rewritten(values.str.removesuffix(".0"))
+    return column
+
+
+def as_ids(column: Column) -> Column:
+    """Refuses ids that were rounded, since different ones may have become equal."""
+    rounded = column.values.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+|\d{17,}\.0")
+    if rounded.any():
+        raise DataError(
+            f"{column.example(rounded)}, an id that was rounded as a number; "
+            "export the column as text."
+        )
+    return without_float_ending(column)
+
+
+def as_item_ids(column: Column) -> Column:
+    """Also refuses ids that an export could not carry."""
+    reserved = column.values.str.contains("[\x1e\x1f]")
+    if reserved.any():
+        raise DataError(
+            f"{column.example(reserved)}; remove the control characters U+001E and U+001F, "
+            "which item ids cannot hold."
+        )
+    long = column.values.str.encode("utf-8").str.len() > MOST_ITEM_ID_BYTES
+    if long.any():
+        raise DataError(
+            f"{column.example(long)}..., but item ids have at most {MOST_ITEM_ID_BYTES} bytes; "
+            "shorten it, or choose another column."
+        )
+    return as_ids(column)
+
+
+def sequences_of(
+    users: Column | None, sessions: Column | None, placeholders: tuple[str, ...] | None
+) -> Column:
+    """Each row's user, else its session, else "". At least one of the columns is given."""
+    known = [_without_placeholders(as_ids(ids), placeholders) for ids in (users, sessions) if ids]
+    if len(known) == 1:
+        return known[0]
+    users, sessions = known
+    anonymous = users.spread(users.values == "")
+    sessions = sessions.take(anonymous)
+    prefix = "session:"
+    while users.values.str.startswith(prefix).any():
+        prefix = "_" + prefix
+    codes = users.codes.copy()
+    has_session = sessions.spread(sessions.values != "")
+    codes[anonymous] = np.where(has_session, len(users.values) + sessions.codes, codes[anonymous])
+    values = pd.concat([users.values, prefix + sessions.values], ignore_index=True)
+    return Column(users.name, codes, values)
+
+
+def _without_placeholders(ids: Column, placeholders: tuple[str, ...] | None) -> Column:
+    if placeholders is not None:
+        nobody = ids.values.isin(placeholders)
+    else:
+        nobody = ids.values.str.lower().isin(_PLACEHOLDERS)
+        if ids.values.str.match(r"-\d").sum() == 1:
+            nobody |= ids.values == "-1"
+        # Many logs count users from 0, so 0 is a crowd only if nobody else comes close.
+        rows = np.bincount(ids.codes, minlength=len(ids.values))
+        zero = (ids.values == "0").to_numpy()
+        others = rows[~(nobody | zero)]
+        if len(others) and rows[zero].sum() >= max(2 * others.max(), _FEWEST_ROWS_OF_A_CROWD):
+            nobody |= zero
+    return ids.rewritten(ids.values.mask(nobody, "")) if nobody.any() else ids

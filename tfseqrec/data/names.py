@@ -1,0 +1,56 @@
+"""The names that shops give their columns, each list in order of preference."""
+
+import re
+
+
+def plain(name: str) -> str:
+    """Reduces "Customer ID", "customer_id" and "customer_id:token" to "customerid"."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
+
+
+def _ids(*nouns: str) -> tuple[str, ...]:
+    endings = ("id", "key", "code", "no", "nr", "number", "idx", "")
+    return tuple(noun + ending for ending in endings for noun in nouns)
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+USER = (
+    *_ids("user", "customer", "visitor", "client", "member", "buyer", "shopper", "account"),
+    *_words("uid custid reviewerid userpseudoid"),
+)
+SESSION = _ids(
+    "session", "usersession", "visit", "invoice", "order", "basket", "cart", "transaction"
+) + _words("sid gasessionid")
+ITEM = (
+    *_ids("item", "product", "article", "sku", "stock", "movie", "listing", "variant"),
+    *_words("asin iid aid isbn ean gtin upc"),
+)
+TIME = _words(
+    "timestamp eventtime eventtimestamp datetime eventdatetime ts tstamp unixtime unixtimestamp "
+    "timestampms epoch occurredat createdat invoicedate orderdate purchasedate transactiondate "
+    "eventdate date time"
+)
+TIME_OFFSET = _words("timeframe timeoffset offset timeofday time eventtime")
+EVENT = _words(
+    "eventtype event eventname action actiontype behavior behaviour behaviortype behaviourtype "
+    "interactiontype interaction activity type"
+)
+QUANTITY = _words("quantity qty")
+
+# A log's plain "name" may as well be the customer's.
+ITEM_NAME_IN_LOG = _words(
+    "itemname productname itemtitle producttitle movietitle title productdescription "
+    "itemdescription description"
+)
+ITEM_NAME = ("name", *ITEM_NAME_IN_LOG)
+
+ATTRIBUTE_IN_LOG = re.compile(
+    r"(item|product)?((sub)*category.*|brand(id|name)?|(unit|list)?price|colou?r|genres?|material)"
+)
+NOT_AN_ATTRIBUTE = re.compile(r".*(url|link|image|description)|unnamed\d+|")
+CODE = re.compile(r".*(code|size|category\d*|brand)")
+AMOUNT = re.compile(r".*(price|cost|msrp).*")
+MEASURE = re.compile(r".*(value|weight|width|height|length|depth|rating|year|quantity)")

@@ -1,0 +1,157 @@
+"""Times of any usual spelling as exact int64 nanoseconds since 1970, UTC."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tfseqrec.data.column import Column
+from tfseqrec.data.tables import connect
+from tfseqrec.errors import DataError, SettingsError
+
+DAY = 86_400 * 10**9
+
+_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_NUMBER = r"-?\d+([.,]\d+)?([eE][-+]?\d+)?"
+_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
+_COMPACT_DATES = {
+    r"(19|20)\d\d[01]\d[0-3]\d": "%Y%m%d",
+    r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d": "%Y%m%d%H%M",
+    r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d([0-5]\d){2}": "%Y%m%d%H%M%S",
+}
+# Every reading of a date is tried, so that one is chosen only if the file rules out the rest.
+_DATE_READINGS = (
+    ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y", "%A %B %d %Y"],
+    ["%d %b %y"],
+    ["%m %d %Y"],
+    ["%d %m %Y"],
+    ["%m %d %y"],
+    ["%d %m %y"],
+    ["%y %m %d"],
+)
+_MACROS = r"""
+CREATE MACRO nanoseconds(moment) AS try_cast(epoch_us(moment)::HUGEINT * 1000 AS BIGINT);
+CREATE MACRO iso(t) AS nanoseconds(try_cast(t AS TIMESTAMPTZ))
+    + rpad(regexp_extract(t, ':\d\d\.\d{6}(\d{1,3})', 1), 3, '0')::BIGINT;
+CREATE MACRO clock_of(t) AS
+    regexp_replace(upper(regexp_extract(t, '\d{1,2}:\d\d.*')), '(\d),(\d)', '\1.\2');
+CREATE MACRO on_24_hours(t) AS coalesce(
+    try_strptime(replace(t, ' ', ''), ['%I:%M%p', '%I:%M:%S%p', '%I:%M:%S.%f%p'])::TIME::VARCHAR,
+    regexp_replace(t, '^(\d+:\d\d)( ?[-+A-Z]|$)', '\1:00\2'));
+CREATE MACRO date_of(t) AS
+    trim(regexp_replace(regexp_replace(t, 'T?\d{1,2}:\d\d.*', ''), '[-/., ]+', ' ', 'g'));
+CREATE MACRO on_day(day, t) AS
+    iso(strftime(day, '%Y-%m-%d ') || coalesce(nullif(on_24_hours(clock_of(t)), ''), '00:00:00'));
+"""
+
+
+def parse_times(column: Column, time_format: str | None) -> np.ndarray:
+    """`[rows]` nanoseconds. Times without a zone are taken as UTC."""
+    values = column.values
+    if time_format is None and values.str.len().max() in (8, 12, 14):
+        compact = (form for shape, form in _COMPACT_DATES.items() if _mostly(values, shape) == 1)
+        time_format = next(compact, None)
+    if time_format in _UNITS:
+        return _complete(column, _scaled(values, _UNITS[time_format]))
+    if time_format is not None:
+        if "%" not in time_format:
+            raise SettingsError(
+                f"--time_format is {time_format!r}; give s, ms, us, ns or a format such as "
+                "'%d/%m/%Y %H:%M'."
+            )
+        return _complete(column, _evaluate(values, "nanoseconds(try_strptime(t, ?))", time_format))
+    if _mostly(values, _NUMBER) > 0.5:
+        return _complete(column, _epochs(column))
+    if _mostly(values, r"\d{4}[-/].*") == 1:
+        times = _evaluate(values, "iso(t)")
+        if not times.null_count:
+            return _complete(column, times)
+    return _written_dates(column)
+
+
+def parse_offsets(column: Column) -> np.ndarray:
+    """`[rows]` nanoseconds to add to a date, from times of day or from milliseconds."""
+    if holds_clock_times(column):
+        return _complete(column, _evaluate(column.values, "on_day(DATE '1970-01-01', t)"))
+    return _complete(column, _scaled(column.values, _UNITS["ms"]))
+
+
+def holds_clock_times(column: Column) -> bool:
+    return _mostly(column.values, _CLOCK + ".*") > 0.5
+
+
+def looks_like_times(column: Column) -> bool:
+    """Whether the column holds dates, times of day, or epochs from 1995 to 2033."""
+    date = r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4})([ T,].*)?"
+    epoch = r"([89]\d{8}|1\d{9})(\d{3}){0,3}([.,]\d+)?"
+    shape = "|".join(f"({shape})" for shape in (date, epoch, f".*{_CLOCK}.*", *_COMPACT_DATES))
+    return _mostly(column.values, shape) > 0.9
+
+
+def _mostly(values: pd.Series, shape: str) -> float:
+    """The share of the filled values that have this shape."""
+    return float(values.str.fullmatch(shape).sum() / max((values != "").sum(), 1))
+
+
+def _evaluate(values: pd.Series, expression: str, *parameters: object) -> pa.ChunkedArray:
+    with connect() as database:
+        database.execute(_MACROS).register("texts", pa.table({"t": values}))
+        try:
+            result = database.sql(f"SELECT {expression} FROM texts", params=list(parameters))
+            return result.to_arrow_table().column(0)
+        except duckdb.Error as error:
+            cause = str(error).splitlines()[0]
+            raise DataError(f"The times cannot be read ({cause}); check --time_format.") from None
+
+
+def _scaled(values: pd.Series, unit: int) -> pa.ChunkedArray:
+    """Decimal arithmetic, because a float64 cannot tell nanoseconds apart."""
+    if _mostly(values, r"\d{1,19}") == 1:
+        return _evaluate(values, f"try_cast(try_cast(t AS HUGEINT) * {unit} AS BIGINT)")
+    number = "try_cast(replace(t, ',', '.') AS DECIMAL(28, 9))"
+    return _evaluate(values, f"try_cast({number} * {unit}::DECIMAL(10, 0) AS BIGINT)")
+
+
+def _epochs(column: Column) -> pa.ChunkedArray:
+    numbers = _evaluate(column.values, "try_cast(replace(t, ',', '.') AS DOUBLE)").to_numpy()
+    finite = numbers[np.isfinite(numbers)]
+    low, high = finite.min(initial=np.inf), finite.max(initial=0)
+    if low > 1e8 and high > 100 * low:
+        raise DataError(
+            f"{column.example(numbers == low)} beside times {high / low:,.0f} times as large; "
+            "write them all in one unit."
+        )
+    if low > 30_000 and high < 60_000:  # Spreadsheets count days from the end of 1899.
+        days = "try_cast(replace(t, ',', '.') AS DOUBLE) - 25569"
+        return _evaluate(column.values, f"try_cast(({days}) * 86400000 AS BIGINT) * 1000000")
+    unit = next((unit for unit in _UNITS.values() if high * unit < 2**63), 1)
+    return _scaled(column.values, unit)
+
+
+def _written_dates(column: Column) -> np.ndarray:
+    expression = "on_day(try_strptime(date_of(t), ?::VARCHAR[]), t)"
+    sample = column.values.iloc[:: max(len(column.values) // 100, 1)]
+    failures = [_evaluate(sample, expression, forms).null_count for forms in _DATE_READINGS]
+    readings = [
+        _evaluate(column.values, expression, forms)
+        for forms, failed in zip(_DATE_READINGS, failures, strict=True)
+        if failed == min(failures)
+    ]
+    best = min(readings, key=lambda reading: reading.null_count)
+    times = _complete(column, best)
+    for reading in readings:
+        if not reading.null_count and not reading.equals(best):
+            raise DataError(
+                f"{column.example(reading.to_numpy() != best.to_numpy())}, and no row tells day "
+                "from month; say which comes first, as in --time_format='%m/%d/%Y %H:%M'."
+            )
+    return times
+
+
+def _complete(column: Column, times: pa.ChunkedArray) -> np.ndarray:
+    if times.null_count:
+        raise DataError(
+            f"{column.example(times.is_null().to_numpy())}, which cannot be read as a time; "
+            "mend it, or give the right --time_format or --time_column."
+        )
+    return column.spread(times.to_numpy())
