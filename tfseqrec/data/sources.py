@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import duckdb
 import pandas as pd
@@ -83,7 +83,8 @@ def open_file(
     if first is None:
         raise DataError(f"{label} is empty; give a file with rows in it.")
 
-    pattern, compression = glob.escape(str(path)), "gzip" if gzipped else "uncompressed"
+    pattern = glob.escape(str(path))
+    compression: Literal["gzip", "none"] = "gzip" if gzipped else "none"
     if first[0] in "{[" and first[1:].lstrip()[:1] in ("", '"', "{"):
         relation = _flattened(database.read_json(pattern, compression=compression, sample_size=-1))
         return Part(label, relation.columns, relation)

@@ -6,6 +6,7 @@ import tempfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import duckdb
 import pandas as pd
@@ -17,7 +18,7 @@ from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.sources import Part, files_at, open_file, open_frame, quoted
 from tfseqrec.errors import DataError
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 _BATCH_ROWS = 1_000_000
 
