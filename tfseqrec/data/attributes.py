@@ -55,9 +55,13 @@ def _newest_attributes(log: EventLog) -> pd.DataFrame:
 
 def _labels(column: pd.Series) -> Labels:
     """Splits values such as "a|b" into slots, keeping the first `MOST_SLOTS` of each item."""
+    column = column.cat.remove_unused_categories()
     cells = pd.Series(column.cat.categories, dtype="str")
     parts = cells.str.split("|").explode().astype("str").str.strip()
-    parts = parts[parts != ""].rename("value").reset_index().drop_duplicates()
+    parts = parts[parts != ""].rename("value").reset_index()
+    # "NIKE" and "Nike" are one brand; one of the spellings stands for all.
+    spellings = parts.groupby(parts["value"].str.normalize("NFKC").str.casefold())
+    parts = parts.assign(value=spellings["value"].transform("first")).drop_duplicates()
     parts["slot"] = parts.groupby("index").cumcount()
     parts = parts[parts["slot"] < MOST_SLOTS]
     numbers, values = pd.factorize(parts["value"])

@@ -15,6 +15,7 @@ _PLACEHOLDERS = (
     "00000000-0000-0000-0000-000000000000",
 )
 _FEWEST_ROWS_OF_A_CROWD = 20
+_FEWEST_IDS_TO_COMPARE = 10
 
 
 def without_float_ending(column: Column) -> Column:
@@ -81,10 +82,16 @@ def _without_placeholders(ids: Column, placeholders: tuple[str, ...] | None) -> 
         nobody = ids.values.str.lower().isin(_PLACEHOLDERS)
         if ids.values.str.match(r"-\d").sum() == 1:
             nobody |= ids.values == "-1"
-        # Many logs count users from 0, so 0 is a crowd only if nobody else comes close.
-        rows = np.bincount(ids.codes, minlength=len(ids.values))
-        zero = (ids.values == "0").to_numpy()
-        others = rows[~(nobody | zero)]
-        if len(others) and rows[zero].sum() >= max(2 * others.max(), _FEWEST_ROWS_OF_A_CROWD):
-            nobody |= zero
+        if _zero_is_a_crowd(ids, nobody):
+            nobody |= ids.values == "0"
     return ids.rewritten(ids.values.mask(nobody, "")) if nobody.any() else ids
+
+
+def _zero_is_a_crowd(ids: Column, nobody: pd.Series) -> bool:
+    """Many logs count from 0, so 0 stands for many people only if no other id comes close."""
+    rows = np.bincount(ids.codes, minlength=len(ids.values))
+    zero = (ids.values == "0").to_numpy()
+    others = rows[~(nobody | zero)]
+    if len(others) < _FEWEST_IDS_TO_COMPARE and (ids.values == "1").any():
+        return False
+    return len(others) > 0 and rows[zero].sum() >= max(3 * others.max(), _FEWEST_ROWS_OF_A_CROWD)

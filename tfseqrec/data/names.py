@@ -18,22 +18,26 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 USER = (
-    *_ids("user", "customer", "visitor", "client", "member", "buyer", "shopper", "account"),
+    *_ids("user", "customer"),
+    *_ids("visitor", "client", "member", "buyer", "shopper", "account"),
     *_words("uid custid reviewerid userpseudoid"),
 )
-SESSION = _ids(
-    "session", "usersession", "visit", "invoice", "order", "basket", "cart", "transaction"
-) + _words("sid gasessionid")
+SESSION = (
+    *_ids("session", "usersession"),
+    *_words("sid gasessionid"),
+    *_ids("visit", "invoice", "order", "basket", "cart", "transaction"),
+)
 ITEM = (
-    *_ids("item", "product", "article", "sku", "stock", "movie", "listing", "variant"),
-    *_words("asin iid aid isbn ean gtin upc"),
+    *_words("itemid productid"),
+    *_ids("item", "sku", "product", "article", "movie", "listing"),
+    *_words("stockcode variantid asin iid aid isbn ean gtin upc"),
 )
 TIME = _words(
     "timestamp eventtime eventtimestamp datetime eventdatetime ts tstamp unixtime unixtimestamp "
     "timestampms epoch occurredat createdat invoicedate orderdate purchasedate transactiondate "
-    "eventdate date time"
+    "eventdate date time invoicetime ordertime"
 )
-TIME_OFFSET = _words("timeframe timeoffset offset timeofday time eventtime")
+TIME_OFFSET = _words("timeframe timeoffset timeofday")
 EVENT = _words(
     "eventtype event eventname action actiontype behavior behaviour behaviortype behaviourtype "
     "interactiontype interaction activity type"

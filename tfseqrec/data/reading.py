@@ -12,7 +12,7 @@ from tfseqrec.data.event_types import RETURN, EventTypes, sort_event_types
 from tfseqrec.data.ids import MISSING_WORDS, as_item_ids, sequences_of, without_float_ending
 from tfseqrec.data.items import read_catalogue, read_items
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.roles import check_no_times_are_ignored, choose_roles, expected_names
+from tfseqrec.data.roles import choose_roles, expected_names, settle_times
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.tables import Source, open_table
 from tfseqrec.data.times import DAY, holds_clock_times, parse_offsets, parse_times
@@ -39,9 +39,7 @@ def read_log(
     with open_table(events, expected_names(settings), settings) as table:
         roles = choose_roles(table, settings)
         kinds = choose_in_log(table, roles.values(), in_items, settings)
-        if "time" not in roles and settings.time_column is None:
-            unused = set(range(len(table.names))) - {*roles.values(), *kinds}
-            check_no_times_are_ignored(table, unused)
+        roles = settle_times(table, roles, kinds, settings)
         read = table.read([*roles.values(), *kinds])
     columns = {role: read.pop(index) for role, index in roles.items()}
     chosen = {role: column.name for role, column in columns.items()}

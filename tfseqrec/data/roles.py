@@ -1,9 +1,11 @@
 """Which column of a log plays which role."""
 
+from collections.abc import Collection
+
 from tfseqrec.data import names
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.tables import Table
-from tfseqrec.data.times import looks_like_times
+from tfseqrec.data.times import holds_bare_dates, holds_clock_times, holds_exact_times
 from tfseqrec.errors import DataError, SettingsError
 
 # Each role has the flag --ROLE_column.
@@ -54,19 +56,51 @@ def choose_roles(table: Table, settings: ReadSettings) -> dict[str, int]:
             f"{table.listing()}; name the one that groups events with --user_column or "
             "--session_column."
         )
-    if "time" not in roles and "time_offset" in roles:
-        if given["time"] is None or given["time_offset"]:
-            _refuse_unnamed_times(table, roles["time_offset"])
-        del roles["time_offset"]
     return roles
 
 
-def check_no_times_are_ignored(table: Table, candidates: set[int]) -> None:
-    """Stops if file order is about to stand in for times that are there."""
-    if candidates:
-        for index, column in table.read(range(len(table.names)), _SAMPLE_ROWS).items():
-            if index in candidates and looks_like_times(column):
-                _refuse_unnamed_times(table, index)
+def settle_times(
+    table: Table, roles: dict[str, int], attributes: Collection[int], settings: ReadSettings
+) -> dict[str, int]:
+    """Completes the time roles from a look at the values, so that no times go unused unasked."""
+    roles = dict(roles)
+    if "time" not in roles and "time_offset" in roles:
+        if settings.time_column is None or settings.time_offset_column:
+            _refuse_unnamed_times(table, roles["time_offset"])
+        del roles["time_offset"]
+    unused = [n for n in range(len(table.names)) if n not in (*roles.values(), *attributes)]
+    if not unused or "time_offset" in roles or (settings.time_column and "time" not in roles):
+        return roles
+
+    sample = table.read(range(len(table.names)), _SAMPLE_ROWS)
+    dates = [index for index in unused if holds_bare_dates(sample[index])]
+    exact = [index for index in unused if holds_exact_times(sample[index])]
+    if "time" not in roles:
+        for index in exact + dates:
+            _refuse_unnamed_times(table, index)
+        return roles
+
+    def usual(indices: list[int]) -> list[int]:
+        return [index for index in indices if names.plain(table.names[index]) in names.TIME]
+
+    time = sample[roles["time"]]
+    if settings.time_offset_column is not None:
+        return roles
+    if holds_clock_times(time) and usual(dates):
+        return roles | {"time": usual(dates)[0], "time_offset": roles["time"]}
+    if holds_bare_dates(time):
+        for index in usual(exact):
+            if holds_clock_times(sample[index]):
+                return roles | {"time_offset": index}
+        if settings.time_column is None and usual(exact):
+            return roles | {"time": usual(exact)[0]}
+        if settings.time_column is None and exact:
+            raise DataError(
+                f"Column {time.name!r} has only dates, and {table.names[exact[0]]!r} seems to "
+                "hold times; choose with --time_column, or add a time of day to the date with "
+                "--time_offset_column."
+            )
+    return roles
 
 
 def _refuse_unnamed_times(table: Table, index: int) -> None:

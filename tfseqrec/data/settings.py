@@ -35,7 +35,7 @@ class ReadSettings(Settings):
     header: Literal["auto", "yes", "no"] = setting("auto", "Whether the log has a header row.")
     encoding: str = setting("utf-8", "Encoding of text files, such as latin-1 or utf-16.")
     time_format: str | None = setting(
-        None, "A strptime format such as '%d/%m/%Y %H:%M', or an epoch unit: s, ms, us or ns."
+        None, "day_first, month_first, a strptime format, or an epoch unit: s, ms, us or ns."
     )
     decimal_mark: Literal["auto", "point", "comma"] = setting(
         "auto", "The decimal mark of numeric attributes, for values such as 1,234."

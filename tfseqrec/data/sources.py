@@ -5,7 +5,7 @@ import dataclasses
 import glob
 import gzip
 import itertools
-import shutil
+import re
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -20,6 +20,8 @@ from tfseqrec.errors import DataError
 
 _LINES_FOR_LAYOUT = 200
 _LONGEST_LINE_FOR_LAYOUT = 100_000
+# Larger files are written by programs, not edited by people, and are read where they lie.
+_MOST_BYTES_TO_TIDY = 50_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,8 +79,9 @@ def open_file(
     with opener(path, "rt", encoding=settings.encoding) as text:
         head = itertools.islice(iter(text.readline, ""), _LINES_FOR_LAYOUT)
         lines = [line.strip("\ufeff\n")[:_LONGEST_LINE_FOR_LAYOUT] for line in head]
-        if codecs.lookup(settings.encoding).name != "utf-8":
-            path, gzipped = _copy_as_utf8(text, scratch), False
+        is_utf8 = codecs.lookup(settings.encoding).name == "utf-8"
+        if not is_utf8 or path.stat().st_size <= _MOST_BYTES_TO_TIDY:
+            path, gzipped = _tidy_copy(text, scratch), False
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         raise DataError(f"{label} is empty; give a file with rows in it.")
@@ -108,10 +111,12 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _copy_as_utf8(text: IO[str], scratch: str) -> Path:
+def _tidy_copy(text: IO[str], scratch: str) -> Path:
+    """In UTF-8, without the mixed line ends and lines of blanks that DuckDB refuses."""
     text.seek(0)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=scratch, delete=False) as copy:
-        shutil.copyfileobj(text, copy)
+        while whole_lines := text.read(1 << 20) + text.readline():
+            copy.write(re.sub(r"\n[ \t]+(?=\n|$)", "\n", "\n" + whole_lines)[1:])
     return Path(copy.name)
 
 

@@ -134,6 +134,7 @@ def _explained(label: str) -> Iterator[None]:
         widths = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text)
         if isinstance(error, UnicodeError) or "Invalid unicode" in text:
             cause = "is not in the expected encoding; name it, as in --encoding=latin-1 or utf-16"
+            cause += " (--items_encoding for the items file alone)"
         elif line and widths:
             amount = "more" if int(widths[2]) > int(widths[1]) else "fewer"
             cause = (
@@ -142,6 +143,8 @@ def _explained(label: str) -> Iterator[None]:
             )
         elif line and "quote" in text.split("Possible")[0]:
             cause = f"has an unclosed or stray quote on line {line[1]}; mend that line"
+        elif "state machine" in text:
+            cause = "has a stray quote or mixes Windows and Unix line ends; export it again"
         else:
             cause = f"cannot be read ({text.partition(chr(10))[0][:200]}); export it again"
         raise DataError(f"{label} {cause}.") from error

@@ -14,27 +14,26 @@ DAY = 86_400 * 10**9
 _UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NUMBER = r"-?\d+([.,]\d+)?([eE][-+]?\d+)?"
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
+_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|(19|20)\d\d[01]\d[0-3]\d"
 _COMPACT_DATES = {
     r"(19|20)\d\d[01]\d[0-3]\d": "%Y%m%d",
     r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d": "%Y%m%d%H%M",
     r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d([0-5]\d){2}": "%Y%m%d%H%M%S",
 }
 # Every reading of a date is tried, so that one is chosen only if the file rules out the rest.
-_DATE_READINGS = (
-    ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y", "%A %B %d %Y"],
-    ["%d %b %y"],
-    ["%m %d %Y"],
-    ["%d %m %Y"],
-    ["%m %d %y"],
-    ["%d %m %y"],
-    ["%y %m %d"],
-)
+_NAMED_MONTHS = ["%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y"]
+_DATE_READINGS = {
+    "day_first": ["%d %m %y", "%d %m %Y"],
+    "month_first": ["%m %d %y", "%m %d %Y"],
+    "year_first": ["%y %m %d"],
+    "plain": ["%Y %m %d", *_NAMED_MONTHS],
+}
 _MACROS = r"""
 CREATE MACRO nanoseconds(moment) AS try_cast(epoch_us(moment)::HUGEINT * 1000 AS BIGINT);
 CREATE MACRO iso(t) AS nanoseconds(try_cast(t AS TIMESTAMPTZ))
     + rpad(regexp_extract(t, ':\d\d\.\d{6}(\d{1,3})', 1), 3, '0')::BIGINT;
 CREATE MACRO clock_of(t) AS
-    regexp_replace(upper(regexp_extract(t, '\d{1,2}:\d\d.*')), '(\d),(\d)', '\1.\2');
+    regexp_replace(replace(upper(regexp_extract(t, '\d{1,2}:\d\d.*')), ',', '.'), ' ([-+])', '\1');
 CREATE MACRO on_24_hours(t) AS coalesce(
     try_strptime(replace(t, ' ', ''), ['%I:%M%p', '%I:%M:%S%p', '%I:%M:%S.%f%p'])::TIME::VARCHAR,
     regexp_replace(t, '^(\d+:\d\d)( ?[-+A-Z]|$)', '\1:00\2'));
@@ -53,11 +52,13 @@ def parse_times(column: Column, time_format: str | None) -> np.ndarray:
         time_format = next(compact, None)
     if time_format in _UNITS:
         return _complete(column, _scaled(values, _UNITS[time_format]))
+    if time_format in _DATE_READINGS:
+        return _written_dates(column, [_DATE_READINGS[time_format], _DATE_READINGS["plain"]])
     if time_format is not None:
         if "%" not in time_format:
             raise SettingsError(
-                f"--time_format is {time_format!r}; give s, ms, us, ns or a format such as "
-                "'%d/%m/%Y %H:%M'."
+                f"--time_format is {time_format!r}; give day_first, month_first, s, ms, us, ns "
+                "or a format such as '%d/%m/%Y %H:%M'."
             )
         return _complete(column, _evaluate(values, "nanoseconds(try_strptime(t, ?))", time_format))
     if _mostly(values, _NUMBER) > 0.5:
@@ -66,7 +67,7 @@ def parse_times(column: Column, time_format: str | None) -> np.ndarray:
         times = _evaluate(values, "iso(t)")
         if not times.null_count:
             return _complete(column, times)
-    return _written_dates(column)
+    return _written_dates(column, list(_DATE_READINGS.values()))
 
 
 def parse_offsets(column: Column) -> np.ndarray:
@@ -80,12 +81,14 @@ def holds_clock_times(column: Column) -> bool:
     return _mostly(column.values, _CLOCK + ".*") > 0.5
 
 
-def looks_like_times(column: Column) -> bool:
-    """Whether the column holds dates, times of day, or epochs from 1995 to 2033."""
-    date = r"(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4})([ T,].*)?"
-    epoch = r"([89]\d{8}|1\d{9})(\d{3}){0,3}([.,]\d+)?"
-    shape = "|".join(f"({shape})" for shape in (date, epoch, f".*{_CLOCK}.*", *_COMPACT_DATES))
-    return _mostly(column.values, shape) > 0.9
+def holds_bare_dates(column: Column) -> bool:
+    return _mostly(column.values, f"({_DATE})([ T]00:00(:00)?)?") > 0.9
+
+
+def holds_exact_times(column: Column) -> bool:
+    """Whether the column has times of day, with or without dates, or epochs from 1995 to 2033."""
+    epoch = r"([89]\d{8}|1\d{9})(\d{3}){0,3}([.,]\d+)?|(19|20)\d{10}(\d\d)?"
+    return _mostly(column.values, f"{epoch}|.*{_CLOCK}.*") > 0.9 and not holds_bare_dates(column)
 
 
 def _mostly(values: pd.Series, shape: str) -> float:
@@ -114,27 +117,27 @@ def _scaled(values: pd.Series, unit: int) -> pa.ChunkedArray:
 
 def _epochs(column: Column) -> pa.ChunkedArray:
     numbers = _evaluate(column.values, "try_cast(replace(t, ',', '.') AS DOUBLE)").to_numpy()
-    finite = numbers[np.isfinite(numbers)]
+    finite = numbers[np.isfinite(numbers) & (numbers > 0)]
     low, high = finite.min(initial=np.inf), finite.max(initial=0)
     if low > 1e8 and high > 100 * low:
         raise DataError(
             f"{column.example(numbers == low)} beside times {high / low:,.0f} times as large; "
             "write them all in one unit."
         )
-    if low > 30_000 and high < 60_000:  # Spreadsheets count days from the end of 1899.
+    if 30_000 < numbers.min() <= high < 60_000:  # Spreadsheets count days from the end of 1899.
         days = "try_cast(replace(t, ',', '.') AS DOUBLE) - 25569"
         return _evaluate(column.values, f"try_cast(({days}) * 86400000 AS BIGINT) * 1000000")
     unit = next((unit for unit in _UNITS.values() if high * unit < 2**63), 1)
     return _scaled(column.values, unit)
 
 
-def _written_dates(column: Column) -> np.ndarray:
+def _written_dates(column: Column, candidates: list[list[str]]) -> np.ndarray:
     expression = "on_day(try_strptime(date_of(t), ?::VARCHAR[]), t)"
     sample = column.values.iloc[:: max(len(column.values) // 100, 1)]
-    failures = [_evaluate(sample, expression, forms).null_count for forms in _DATE_READINGS]
+    failures = [_evaluate(sample, expression, forms).null_count for forms in candidates]
     readings = [
         _evaluate(column.values, expression, forms)
-        for forms, failed in zip(_DATE_READINGS, failures, strict=True)
+        for forms, failed in zip(candidates, failures, strict=True)
         if failed == min(failures)
     ]
     best = min(readings, key=lambda reading: reading.null_count)
@@ -143,7 +146,7 @@ def _written_dates(column: Column) -> np.ndarray:
         if not reading.null_count and not reading.equals(best):
             raise DataError(
                 f"{column.example(reading.to_numpy() != best.to_numpy())}, and no row tells day "
-                "from month; say which comes first, as in --time_format='%m/%d/%Y %H:%M'."
+                "from month; give --time_format=day_first or --time_format=month_first."
             )
     return times
 
