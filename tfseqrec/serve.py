@@ -7,6 +7,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import threading
 from typing import Any
 
@@ -21,14 +22,13 @@ def main(values: dict[str, Any]) -> None:
 
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     gc.freeze()  # Collections pause every request; spare them the libraries' own objects.
+    sys.setswitchinterval(0.0005)  # Loading a version is Python work that requests wait behind.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with Server(**values) as server:
-        stop = threading.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: stop.set())
         print(f"Serving gRPC on {server.grpc_address}", flush=True)
         if server.rest_address:
             print(f"Serving REST on {server.rest_address}", flush=True)
-        stop.wait()
+        threading.Event().wait()
 
 
 if __name__ == "__main__":

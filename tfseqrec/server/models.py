@@ -29,14 +29,7 @@ class Models:
     @contextlib.contextmanager
     def borrowed(self, spec: ModelSpec) -> Iterator[Servable]:
         """The version that `spec` names, which is not unloaded while the block runs."""
-        model = self._named(spec)
-        version = _requested_version(spec, model)
-        servable = model.borrow(version) if model else None
-        if not (model and servable):
-            which = (
-                f"Latest({spec.name})" if version is None else f"Specific({spec.name}, {version})"
-            )
-            raise StatusError(StatusCode.NOT_FOUND, f"Servable not found for request: {which}")
+        model, servable = self._borrow(spec)
         try:
             yield servable
         finally:
@@ -97,6 +90,15 @@ class Models:
 
     def close(self) -> None:
         self.apply(ModelServerConfig(model_config_list={}))
+
+    def _borrow(self, spec: ModelSpec) -> tuple[ModelVersions, Servable]:
+        for _ in range(2):  # A reload may unload the version between the look-up and the loan.
+            model = self._named(spec)
+            version = _requested_version(spec, model)
+            if model and (servable := model.borrow(version)):
+                return model, servable
+        which = f"Latest({spec.name})" if version is None else f"Specific({spec.name}, {version})"
+        raise StatusError(StatusCode.NOT_FOUND, f"Servable not found for request: {which}")
 
     def _named(self, spec: ModelSpec) -> ModelVersions | None:
         if not spec.name:

@@ -108,7 +108,7 @@ class RestApi:
         under_api = request.path.startswith("/v1/")
         raise StatusError(
             StatusCode.INVALID_ARGUMENT if under_api else StatusCode.NOT_FOUND,
-            f"Malformed request: {request.method} {request.path}; see /v1/models/NAME:predict.",
+            f"Malformed request: {request.method} {request.path}; use /v1/models/NAME:predict.",
         )
 
     async def _predict(self, spec: ModelSpec, request: web.Request) -> str:
