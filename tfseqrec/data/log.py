@@ -53,6 +53,12 @@ class EventLog:
         starts = np.searchsorted(self.sequence, np.arange(len(self.sequence_ids)))
         return (np.arange(len(self)) - starts[self.sequence]).astype(np.int32)
 
+    @functools.cached_property
+    def age(self) -> np.ndarray:
+        """`[events]` the share of the log's events that are newer than each."""
+        not_newer = np.searchsorted(np.sort(self.clock), self.clock, "right")
+        return (1 - not_newer / len(self)).astype(np.float32)
+
     def where(self, keep: np.ndarray) -> "EventLog":
         """The events that `keep` `[events]` marks, with no trace of the others, not even ids."""
         sequence, sequences = pd.factorize(self.sequence[keep])

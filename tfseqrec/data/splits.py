@@ -1,0 +1,117 @@
+"""Cutting a log into training, validation and test events."""
+
+import dataclasses
+import enum
+import hashlib
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tfseqrec.data.log import EventLog
+from tfseqrec.errors import DataError
+from tfseqrec.settings import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitSettings(Settings):
+    split: Literal["time", "last_item"] = setting(
+        "time", "Hold out the newest events of the log, or the newest event of each sequence."
+    )
+    test_share: float = setting(0.1, "Share of events that a time split tests on.", 0.001, 0.5)
+    validation_share: float = setting(
+        0.15, "Share of the remaining events that a time split validates on.", 0.001, 0.5
+    )
+    goal: Literal["view", "purchase"] = setting("view", "Predict the next view or the next order.")
+
+
+class Part(enum.IntEnum):
+    TRAINING = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Split:
+    """A log, and the `Part` of each event `[events]`, which never falls along a sequence."""
+
+    log: EventLog
+    part: np.ndarray
+
+    def through(self, part: Part) -> EventLog:
+        return self.log.where(self.part <= part)
+
+    def summary(self) -> dict[str, dict[str, int | str]]:
+        """Each part's size and a hash of its events, to tell whether two runs were cut alike."""
+        log = self.log
+        events = pd.util.hash_array(log.item_ids)[log.item]
+        events += 31 * pd.util.hash_array(log.sequence_ids)[log.sequence]
+        return {
+            part.name.lower(): {
+                "events": int(np.sum(self.part == part)),
+                "hash": hashlib.sha256(events[self.part == part].tobytes()).hexdigest()[:16],
+            }
+            for part in Part
+        }
+
+
+def split_log(log: EventLog, settings: SplitSettings, test: EventLog | None = None) -> Split:
+    """Cuts `log`. Given `test` events replace the test cut."""
+    if settings.goal == "purchase" and not log.is_order.any():
+        raise DataError(
+            "--goal=purchase needs both views and orders, but no event is an order; "
+            "name them with --event_column and --order_events."
+        )
+    if test is None:
+        is_test = _newest(log, np.ones(len(log), bool), settings.test_share, settings)
+    else:
+        log, is_test = _joined(log, test)
+    is_validation = _newest(log, ~is_test, settings.validation_share, settings)
+    return Split(log, (Part.TEST * is_test + Part.VALIDATION * is_validation).astype(np.int8))
+
+
+def _newest(log: EventLog, among: np.ndarray, share: float, settings: SplitSettings) -> np.ndarray:
+    """`[events]` marks the newest of the events that `among` marks."""
+    if settings.split == "time":
+        # Cutting at a value of the clock keeps events that share a time on one side.
+        return among & (log.clock > np.quantile(log.clock[among], 1 - share, method="lower"))
+    is_goal = among & (log.is_order == (settings.goal == "purchase")) & (log.position > 0)
+    last = np.full(len(log.sequence_ids), len(log))
+    last[log.sequence[is_goal]] = np.flatnonzero(is_goal)
+    return among & (np.arange(len(log)) >= last[log.sequence])
+
+
+def _joined(log: EventLog, test: EventLog) -> tuple[EventLog, np.ndarray]:
+    """One log in which test events continue the sequences of the same id, and which they are."""
+
+    def both(field: str) -> np.ndarray:
+        return np.concatenate([getattr(log, field), getattr(test, field)])
+
+    def recoded(field: str) -> tuple[np.ndarray, np.ndarray]:
+        known = len(getattr(log, f"{field}_ids"))
+        codes, ids = pd.factorize(both(f"{field}_ids"))
+        rows = np.concatenate([getattr(log, field), getattr(test, field) + known])
+        return codes[rows].astype(np.int32), np.asarray(ids, object)
+
+    (sequence, sequence_ids), (item, item_ids) = recoded("sequence"), recoded("item")
+    order = np.argsort(sequence, kind="stable")
+    # Rows of test events get no attributes: nothing is ever trained on them.
+    attributes = log.attributes
+    joined = dataclasses.replace(
+        log,
+        sequence=sequence[order],
+        item=item[order],
+        clock=both("clock")[order],
+        is_order=both("is_order")[order],
+        sequence_ids=sequence_ids,
+        item_ids=item_ids,
+        attributes=None if attributes is None else attributes.reset_index(drop=True).reindex(order),
+    )
+    if log.timed and test.timed:
+        earlier = (np.diff(joined.clock) < 0) & (joined.position[1:] > 0)
+        if earlier.any():
+            raise DataError(
+                f"--test_events holds events of {sequence_ids[joined.sequence[earlier.argmax()]]!r}"
+                " from before its last event in --events; test only on later events."
+            )
+    return joined, order >= len(log)

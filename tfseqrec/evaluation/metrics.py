@@ -1,0 +1,37 @@
+"""Ranks of targets, and the metrics that follow from them. A miss has rank infinity."""
+
+import numpy as np
+
+from tfseqrec.data.cases import NO_ITEM
+from tfseqrec.errors import TrainingError
+from tfseqrec.tensors import MASKED
+
+CUTOFFS = (1, 5, 10, 20, 100)
+
+
+def ranks_of(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`[cases]` the rank of each row's target. Ties count against it.
+
+    Args:
+        scores: `[cases, items]`, with `MASKED` for items that cannot be offered.
+        columns: `[cases]` the target's column, or -1 if it has none.
+    """
+    if np.isnan(scores.max(initial=0)):
+        raise TrainingError("The model gives NaN scores; lower --learning_rate and train again.")
+    own = np.take_along_axis(scores, columns[:, None], 1)
+    ranks = np.bitwise_count(np.packbits(scores >= own, axis=1)).sum(1, dtype=np.int32)
+    return np.where((columns == NO_ITEM) | (own[:, 0] <= MASKED), np.inf, ranks)
+
+
+def gains(ranks: np.ndarray, metric: str) -> np.ndarray:
+    """`[cases]` what each case adds to a metric such as "mrr@20"."""
+    name, cutoff = metric.split("@")
+    discount = {"hit_rate": 1, "mrr": ranks, "ndcg": np.log2(ranks + 1)}[name]
+    return (ranks <= int(cutoff)) / discount
+
+
+def summarize(ranks: np.ndarray, item_count: int) -> dict[str, float]:
+    """Every metric. For the average rank, a miss ranks just below the whole catalogue."""
+    names = [f"{name}@{cutoff}" for name in ("hit_rate", "mrr", "ndcg") for cutoff in CUTOFFS]
+    metrics = {name: float(gains(ranks, name).mean()) for name in names}
+    return metrics | {"average_rank": float(np.minimum(ranks, item_count + 1).mean())}

@@ -1,0 +1,104 @@
+"""The causal dilated convolutions that read a history (Kerschbaumer 2018, section 3.2.2)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+import tf_keras as keras
+
+from tfseqrec.retrieval.settings import KERNEL_WIDTH
+from tfseqrec.retrieval.stream import Noise, earlier
+
+
+def rms_normalized(values: tf.Tensor) -> tf.Tensor:
+    return values * tf.math.rsqrt(tf.reduce_mean(tf.square(values), -1, keepdims=True) + 1e-8)
+
+
+def initializer(scale: float, rng: np.random.Generator) -> keras.initializers.Initializer:
+    seed = int(rng.integers(2**31))
+    return keras.initializers.VarianceScaling(scale**2, "fan_in", "untruncated_normal", seed)
+
+
+class CausalConv1D(keras.layers.Conv1D):
+    """A causal `Conv1D` that can also be applied to inputs gathered beforehand.
+
+    That form is one matmul, which is quicker on a CPU and lets the caller decide what each tap
+    may see. `Conv1D` itself has no way to respect padding or the start of a packed sequence.
+    """
+
+    def __init__(self, filters: int, kernel_size: int, **options: object) -> None:
+        super().__init__(filters, kernel_size, **{**options, "padding": "causal"})
+
+    @property
+    def lags(self) -> list[int]:
+        """How far back each tap looks, oldest first."""
+        return [tap * self.dilation_rate[0] for tap in reversed(range(self.kernel_size[0]))]
+
+    def on_taps(self, taps: tf.Tensor) -> tf.Tensor:
+        """Inputs at `lags`, flattening to `[rows, taps * channels]`, give `[rows, filters]`."""
+        kernel = tf.reshape(self.kernel, [-1, self.filters])
+        return tf.nn.bias_add(tf.reshape(taps, [-1, kernel.shape[0]]) @ kernel, self.bias)
+
+
+class ConvEncoder(keras.layers.Layer):
+    """Residual blocks: RMS norm, a causal dilated convolution, and a SiLU gate."""
+
+    def __init__(
+        self, dimensions: int, dilations: Sequence[int], dropout: float, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.dimensions, self.dropout = dimensions, dropout
+        self.receptive_field = 1 + (KERNEL_WIDTH - 1) * sum(dilations)
+        self.convolutions = [
+            CausalConv1D(
+                2 * dimensions,
+                KERNEL_WIDTH,
+                dilation_rate=rate,
+                kernel_initializer=initializer(0.7, rng),
+            )
+            for rate in dilations
+        ]
+        for convolution in self.convolutions:
+            convolution.build((None, None, dimensions))
+
+    def call(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Unpadded sequences `[batch, steps, dimensions]`, oldest first, give the same shape."""
+        for convolution in self.convolutions:
+            vectors += _gated(convolution(rms_normalized(vectors)))
+        return vectors
+
+    def on_stream(self, vectors: tf.Tensor, position: tf.Tensor, noise: Noise) -> tf.Tensor:
+        """Every step of a packed stream: `[steps, dimensions]` in and out."""
+        for convolution in self.convolutions:
+            normalized = rms_normalized(vectors)
+            taps = tf.concat([earlier(normalized, position, lag) for lag in convolution.lags], 1)
+            vectors += noise.drop(_gated(convolution.on_taps(taps)), self.dropout)
+        return vectors
+
+    def newest(self, vectors: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+        """The newest step alone, computing only the steps that it depends on.
+
+        Args:
+            vectors: `[batch, receptive_field or more, dimensions]`, newest first.
+            present: `[batch, the same, 1]` 1 for an item and 0 for padding.
+
+        Returns:
+            `[batch, dimensions]`.
+        """
+        needed = [np.zeros(1, int)]
+        for convolution in reversed(self.convolutions[1:]):
+            needed.insert(0, np.unique(needed[0][:, None] + convolution.lags))
+        held = np.arange(vectors.shape[1])
+        for convolution, lags in zip(self.convolutions, needed, strict=True):
+            taps = np.searchsorted(held, lags[:, None] + convolution.lags)
+            normalized = rms_normalized(vectors) * tf.gather(present, held, axis=1)
+            change = _gated(convolution.on_taps(tf.gather(normalized, taps, axis=1)))
+            vectors = tf.gather(vectors, taps[:, -1], axis=1)
+            vectors += tf.reshape(change, [-1, len(lags), self.dimensions])
+            held = lags
+        return tf.reshape(vectors, [-1, self.dimensions])
+
+
+def _gated(values: tf.Tensor) -> tf.Tensor:
+    signal, gate = tf.split(values, 2, -1)
+    return signal * gate * tf.sigmoid(gate)

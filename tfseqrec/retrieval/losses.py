@@ -1,0 +1,73 @@
+"""Retrieval losses. Each sets a step's target against shared negatives and gives `[steps]`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqrec.tensors import MASKED
+
+# exp(60) times any weight and count of negatives still fits a float32.
+_LARGEST_LEAD = 60.0
+
+
+class Negatives(NamedTuple):
+    """Sampled items that every step's target should outscore, and the exceptions."""
+
+    vectors: tf.Tensor  # [negatives, dimensions]
+    weights: tf.Tensor  # [negatives] one over the expected draws; 0 for a second copy
+    banned_columns: tf.Tensor  # [steps, few] negatives that a step ignores, or -1
+    banned: tf.Tensor | None = None  # [steps, negatives] bool, where a step ignores many
+
+    def masked(self, values: tf.Tensor, floor: float) -> tf.Tensor:
+        """`values` `[steps, negatives]` with `floor` wherever a step ignores a negative."""
+        if self.banned is not None:
+            values = tf.where(self.banned, floor, values)
+        columns = self.banned_columns
+        rows = tf.broadcast_to(tf.range(tf.shape(columns)[0])[:, None], tf.shape(columns))
+        cells = tf.stack([rows, tf.maximum(columns, 0)], -1)
+        return tf.tensor_scatter_nd_min(values, cells, tf.where(columns >= 0, floor, np.inf))
+
+
+# Queries `[steps, dimensions]`, target scores `[steps]`, negatives, and the scores
+# `[steps, any]` of further rivals that were not sampled.
+Loss = Callable[[tf.Tensor, tf.Tensor, Negatives, tf.Tensor], tf.Tensor]
+
+
+def sampled_softmax(
+    queries: tf.Tensor, target: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
+) -> tf.Tensor:
+    """Cross-entropy. A weight of 1/q is the usual correction of subtracting log q from a logit."""
+    # Measuring from the target saves the pass that would find each row's maximum.
+    origin = tf.stop_gradient(target)[:, None]
+
+    # By hand, so that the large matrix is made once; autodiff takes three times as long.
+    @tf.custom_gradient
+    def log_sum_exp(queries: tf.Tensor, vectors: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        leads = tf.minimum(tf.matmul(queries, vectors, transpose_b=True) - origin, _LARGEST_LEAD)
+        odds = negatives.masked(tf.exp(leads) * negatives.weights, 0.0)
+        total = tf.reduce_sum(odds, 1, keepdims=True) + 1e-30
+
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            scale = upstream / total
+            return (odds @ vectors) * scale, tf.matmul(odds, queries * scale, transpose_a=True)
+
+        return tf.math.log(total) + origin, gradient
+
+    logits = tf.concat([target[:, None], log_sum_exp(queries, negatives.vectors), rivals], 1)
+    return tf.reduce_logsumexp(logits, 1) - target
+
+
+def adaptive_hinge(
+    queries: tf.Tensor, target: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
+) -> tf.Tensor:
+    """The hinge on the best-scoring negative (Kerschbaumer 2018, equation 3.1)."""
+    scores = tf.stop_gradient(tf.matmul(queries, negatives.vectors, transpose_b=True))
+    scores = negatives.masked(tf.where(negatives.weights > 0, scores, MASKED), MASKED)
+    hardest = tf.reduce_sum(queries * tf.gather(negatives.vectors, tf.argmax(scores, 1)), 1)
+    hardest = tf.where(tf.reduce_max(scores, 1) > MASKED, hardest, MASKED)
+    return tf.nn.relu(1 - target + tf.reduce_max(tf.concat([hardest[:, None], rivals], 1), 1))
+
+
+LOSSES: dict[str, Loss] = {"softmax": sampled_softmax, "adaptive_hinge": adaptive_hinge}

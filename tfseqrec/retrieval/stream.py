@@ -1,0 +1,58 @@
+"""Operations on a packed stream, where `position` `[steps]` says where each sequence starts."""
+
+import tensorflow as tf
+
+
+def earlier(values: tf.Tensor, position: tf.Tensor, lag: int) -> tf.Tensor:
+    """`values` `[steps, width]` as they were `lag` steps before; zero before a sequence's start."""
+    if lag == 0:
+        return values
+    if lag >= values.shape[0]:
+        return tf.zeros_like(values)
+    shifted = tf.pad(values[:-lag], [[lag, 0], [0, 0]])
+    return tf.where(position[:, None] >= lag, shifted, tf.zeros([], values.dtype))
+
+
+def trailing(codes: tf.Tensor, position: tf.Tensor, count: int) -> tf.Tensor:
+    """`[steps, count]` each step's code and those before it; -1 before a sequence's start."""
+    return tf.concat([earlier(codes[:, None] + 1, position, lag) for lag in range(count)], 1) - 1
+
+
+def first_visits(column: tf.Tensor, position: tf.Tensor, columns: int) -> tf.Tensor:
+    """`[steps, columns]` the step at which each step's sequence first meets each column.
+
+    `column` `[steps]` is the column that each step meets, or -1. "Never" is a very late step.
+    """
+    sequence = tf.cumsum(tf.cast(position == 0, tf.int32)) - 1
+    cell = tf.where(column >= 0, sequence * columns + column, -1)
+    steps = tf.cast(tf.range(tf.size(column)), tf.int16)
+    first = tf.math.unsorted_segment_min(steps, cell, (sequence[-1] + 1) * columns)
+    return tf.gather(tf.reshape(first, [-1, columns]), sequence)
+
+
+class Noise:
+    """Dropout masks for one training step, from an integer hash that XLA fuses away.
+
+    On a CPU, TensorFlow's generators cost more than the convolutions. Without a seed, as at
+    inference, nothing is dropped.
+    """
+
+    def __init__(self, seed: tf.Tensor | None = None) -> None:
+        self._seed = seed
+        self._masks = 0
+
+    def drop(self, values: tf.Tensor, rate: float) -> tf.Tensor:
+        if self._seed is None or not rate:
+            return values
+        self._masks += 1
+        key = _scrambled(_scrambled(tf.cast(self._seed, tf.uint32)) + self._masks)
+        cells = tf.reshape(tf.cast(tf.range(tf.size(values)), tf.uint32), tf.shape(values))
+        keep = _scrambled(cells + key) >= tf.constant(int(rate * 2**32), tf.uint32)
+        return tf.where(keep, values / (1 - rate), 0.0)
+
+
+def _scrambled(bits: tf.Tensor) -> tf.Tensor:
+    for odd in (0x9E3779B1, 0x85EBCA6B):
+        bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, 16))
+        bits *= tf.constant(odd, tf.uint32)
+    return bits

@@ -1,0 +1,82 @@
+"""Fitting a tower for a given number of epochs, or until validation stops improving."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+import tf_keras as keras
+
+from tfseqrec.data.packing import Steps
+from tfseqrec.progress import Progress
+from tfseqrec.retrieval.optimizers import Trapezoid
+from tfseqrec.retrieval.settings import TowerSettings
+from tfseqrec.retrieval.tower import Tower
+
+MAX_EPOCHS = 60
+_WARM_UP_STEPS = 40
+# A validation score must rise by this share to count as better.
+_WORTHWHILE_GAIN = 0.004
+
+
+@dataclasses.dataclass
+class Plateau:
+    """Says when scores, one an epoch, have stopped rising."""
+
+    epoch: int = 0
+    best_epoch: int = 0
+    best: float = -math.inf
+
+    def reached_with(self, score: float) -> bool:
+        self.epoch += 1
+        if score > self.best * (1 + _WORTHWHILE_GAIN):
+            self.best_epoch, self.best = self.epoch, score
+        return self.epoch - self.best_epoch >= max(2, self.best_epoch // 5)
+
+
+class _EarlyStopping(keras.callbacks.Callback):
+    """Validates each epoch. On a plateau it spends one more epoch lowering the rate to zero."""
+
+    def __init__(self, validate: Callable[[Tower], float], schedule: Trapezoid) -> None:
+        super().__init__()
+        self._supports_tf_logs = True
+        self._validate, self._schedule = validate, schedule
+        self.plateau = Plateau()
+        self._cooling = False
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        logs["validation"] = self._validate(self.model)
+        if self._cooling:
+            self.model.stop_training = True
+        elif self.plateau.reached_with(logs["validation"]) or epoch + 2 == MAX_EPOCHS:
+            step = int(self.model.optimizer.iterations)
+            self._schedule.cool_down(step, step + self.params["steps"])
+            self._cooling = True
+
+
+def fit_tower(
+    steps: Steps,
+    item_counts: np.ndarray,
+    settings: TowerSettings,
+    progress: Progress,
+    validate: Callable[[Tower], float] | None = None,
+) -> tuple[Tower, int]:
+    """Trains a new tower. Returns it, and the epochs that a later fit should use.
+
+    `validate` gives a score to maximize. It is needed only if `settings.epochs` is None.
+    """
+    tower = Tower(item_counts, settings)
+    batches = tower.dataset(steps)
+    total = len(batches) * (settings.epochs or MAX_EPOCHS)
+    warm_up = min(_WARM_UP_STEPS, total // 10)
+    schedule = Trapezoid(settings.learning_rate, warm_up)
+    # The legacy Adam is one fused op a variable, which is much the quicker on a CPU.
+    tower.compile(keras.optimizers.legacy.Adam(schedule, beta_2=0.98))
+    if settings.epochs:
+        schedule.cool_down(warm_up, total)
+        tower.fit(batches, epochs=settings.epochs, verbose=0, callbacks=[progress])
+        return tower, settings.epochs
+    assert validate is not None
+    stopping = _EarlyStopping(validate, schedule)
+    tower.fit(batches, epochs=MAX_EPOCHS, verbose=0, callbacks=[stopping, progress])
+    return tower, stopping.plateau.epoch

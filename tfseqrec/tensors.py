@@ -1,0 +1,66 @@
+"""Small operations on rows of item numbers, where -1 is padding."""
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqrec.data.cases import NO_ITEM
+
+MASKED = -1e9
+
+
+class Table(tf.Module):
+    """A read-only array that a SavedModel keeps among its variables and not in its graph."""
+
+    def __init__(self, values: np.ndarray | tf.Tensor) -> None:
+        super().__init__()
+        self._variable = tf.Variable(values, trainable=False)
+        self.shape = tuple(self._variable.shape)
+
+    def whole(self) -> tf.Tensor:
+        return tf.convert_to_tensor(self._variable)
+
+    def at(self, rows: tf.Tensor) -> tf.Tensor:
+        """The given rows, with row 0 standing in for padding."""
+        # Gathering from the variable itself would make every later `whole` copy all of it.
+        return tf.gather(self.whole(), tf.maximum(rows, 0))
+
+
+def fitted(values: tf.Tensor, width: int | tf.Tensor, fill: object = NO_ITEM) -> tf.Tensor:
+    """`[batch, any]` values cut, or filled up, to `[batch, width]`."""
+    result = tf.pad(values, [[0, 0], [0, width]], constant_values=fill)[:, :width]
+    result.set_shape([None, width if isinstance(width, int) else None])
+    return result
+
+
+def count(marks: tf.Tensor) -> tf.Tensor:
+    """How many are true along the last axis."""
+    return tf.reduce_sum(tf.cast(marks, tf.int32), -1)
+
+
+def picked(values: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """Each row's own `columns`: `[batch, any]` and `[batch, n]` give `[batch, n]`."""
+    return tf.gather(values, columns, batch_dims=1)
+
+
+def newest_first(items: tf.Tensor) -> tf.Tensor:
+    """`[batch, any]` items, oldest first with padding anywhere, reversed with padding last."""
+    width = tf.shape(items)[1]
+    places = tf.where(items == NO_ITEM, -1, tf.range(width))
+    return picked(items, tf.math.top_k(places, width).indices)
+
+
+def ascending(items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row sorted, and the columns that its values came from. Equal values keep their order."""
+    top = tf.math.top_k(-items, tf.shape(items)[1])
+    return -top.values, top.indices
+
+
+def occurrences(items: tf.Tensor, ordered: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where each of `items` `[batch, n]` starts in its row of `ordered`, and how often it is there."""
+    first = tf.searchsorted(ordered, items, "left")
+    return first, tf.searchsorted(ordered, items, "right") - first
+
+
+def is_among(items: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
+    """Whether each of `items` `[batch, n]` is in its row of `others` `[batch, any]`."""
+    return (occurrences(items, ascending(others)[0])[1] > 0) & (items != NO_ITEM)
