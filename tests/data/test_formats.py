@@ -68,6 +68,11 @@ def test_data_frames_are_read_and_left_alone(histories, frame):
     pd.testing.assert_frame_equal(frame, before)
 
 
+def test_one_word_among_thousands_of_numbers_is_an_id_too():
+    items = pd.Series([1] * 1501 + ["x"] + [1] * 1498, dtype=object)
+    assert read_log(pd.DataFrame({"user": 1, "item": items})).item_ids.tolist() == ["1", "x"]
+
+
 def test_files_too_large_to_tidy_are_read_in_place(read_text, histories, monkeypatch):
     monkeypatch.setattr("tfseqrec.data.sources._MOST_BYTES_TO_TIDY", 0)
     for form in ("gzip", "byte-order mark", "title", "json lines"):

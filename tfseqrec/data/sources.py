@@ -54,6 +54,8 @@ def open_frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame) -> Part
     frame = frame.set_axis([f"c{number}" for number in range(len(names))], axis="columns")
     for name in frame.select_dtypes("datetimetz"):  # DuckDB would round these to microseconds.
         frame[name] = frame[name].dt.tz_convert(None)
+    # A sample could miss the one id with letters in a column of Python objects.
+    database.execute(f"SET pandas_analyze_sample = {len(frame)}")
     return Part("The DataFrame", names, database.from_df(frame))
 
 
