@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tensorflow as tf
 from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, SignatureDefMap
 
@@ -83,7 +84,19 @@ def test_status_knows_only_its_own_models_and_versions(calls):
             calls.states(**spec)
 
 
-def test_a_scann_index_is_served(tmp_path):
-    with serving(toys.publish_scann(tmp_path, 1)) as calls:
+@pytest.mark.parametrize("lean", [False, True])
+def test_a_scann_index_is_served_by_either_executor(tmp_path, lean):
+    with serving(toys.publish_scann(tmp_path, 1), single_threaded_executor=lean) as calls:
         queries = np.eye(8, dtype=np.float32)[[3]]
         assert arrays(calls.predict("", {"queries": queries})) == {"rows": [[3]]}
+
+
+def test_a_tf1_export_is_served(tmp_path):
+    v1 = tf.compat.v1
+    with v1.Session(graph=tf.Graph()) as session:
+        x = v1.placeholder(tf.float32)
+        y = x + v1.Variable(5.0, use_resource=False)
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(session, str(tmp_path / "1"), {"x": x}, {"y": y, "again": y})
+    with serving(tmp_path) as calls:
+        assert arrays(calls.predict("", X)) == {"y": [6], "again": [6]}

@@ -49,12 +49,22 @@ class Toy(tf.Module):
         tf.io.write_file(path[0], tf.strings.reduce_join(tf.fill([1 << 18], "overflow")))
         return {"offset": self.offset[None]}
 
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)] * 2)
+    def recommend_packed(self, history, options):
+        """Gives a one-item history back, scored with the batch's size."""
+        return {
+            "item_ids": history,
+            "scores": tf.fill(tf.shape(history), tf.as_string(tf.size(history))),
+            "source": options,
+            "error": tf.zeros_like(history),
+        }
+
 
 @functools.cache
 def _saved(offset):
     folder = tempfile.TemporaryDirectory()
     toy = Toy(offset)
-    names = ("serving_default", "words", "scale", "count", "half", "hold")
+    names = ("serving_default", "words", "scale", "count", "half", "hold", "recommend_packed")
     tf.saved_model.save(toy, folder.name, {name: getattr(toy, name) for name in names})
     return folder
 

@@ -14,6 +14,7 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from tests.server import toys
 from tests.server.calling import Calls
+from tfseqrec.client import Client
 from tfseqrec.server.batching import BatchingRules
 from tfseqrec.server.running import Server
 from tfseqrec.server.settings import ServerSettings
@@ -37,8 +38,10 @@ def test_model_configs_parse_and_label_only_served_versions(name):
     assert set(model.version_labels.values()) <= set(model.model_version_policy.specific.versions)
 
 
-def test_the_shipped_batching_never_pads():
-    assert not BatchingRules.read(SERVING / "config/batching.config").pad
+def test_the_shipped_batching_never_pads_and_takes_the_clients_batches():
+    rules = BatchingRules.read(SERVING / "config/batching.config")
+    assert not rules.pad
+    assert rules.max_request_rows >= Client.rows_per_call
 
 
 @pytest.mark.parametrize("kind", RESOURCES)

@@ -83,11 +83,7 @@ class Loader:
         self._run_slots = threading.Semaphore(self._shared_rules.threads)
 
     def load(self, name: str, version: int, folder: Path) -> Servable:
-        session = ModelSession(
-            folder,
-            self._settings.tensorflow_intra_op_parallelism,
-            self._settings.tensorflow_inter_op_parallelism,
-        )
+        session = ModelSession(folder, self._settings)
         rules = self._batching_rules(folder)
         runs: dict[str, Run] = {}
         for signature in session.signatures:

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
+from tfseqrec.server.settings import ServerSettings
 from tfseqrec.server.tensors import Tensors
 
 if importlib.util.find_spec("scann"):
@@ -17,12 +18,14 @@ if importlib.util.find_spec("scann"):
 
 
 class ModelSession:
-    def __init__(self, folder: Path, intra_op_threads: int, inter_op_threads: int) -> None:
+    def __init__(self, folder: Path, settings: ServerSettings) -> None:
         config = tf.compat.v1.ConfigProto(
-            intra_op_parallelism_threads=intra_op_threads,
-            inter_op_parallelism_threads=inter_op_threads,
+            intra_op_parallelism_threads=settings.tensorflow_intra_op_parallelism,
+            inter_op_parallelism_threads=settings.tensorflow_inter_op_parallelism,
             allow_soft_placement=True,
         )
+        if settings.single_threaded_executor:
+            config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         # Copied, because a part of a message keeps the whole graph's bytes alive.

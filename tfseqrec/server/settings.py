@@ -54,6 +54,9 @@ class ServerSettings(Settings):
         -1,
         1024,
     )
+    single_threaded_executor: bool = setting(
+        False, "Use TensorFlow's leaner executor. Only for TF2 exports on a machine with no GPU."
+    )
 
     max_request_bytes: int = setting(64 << 20, "Largest request accepted.", 1, 2**31 - 1)
     max_queued_requests: int = setting(
