@@ -1,5 +1,7 @@
 """What every command shares: flags made from settings classes, and one-line errors."""
 
+import faulthandler
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -23,14 +25,20 @@ def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoR
 
     Import TensorFlow inside `main`, so that `--help` and a mistyped flag answer at once.
     """
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     fields = [field for cls in classes for field in cls.declared()]
     for field in fields:
         _define(field)
+    noisy = flags.DEFINE_bool(
+        "tensorflow_logs", False, "Show what TensorFlow logs.", module_name=sys.argv[0]
+    )
 
     def call(argv: list[str]) -> None:
         if argv[1:]:
             _fail(f"Unexpected argument {argv[1]!r}; write flags as --name=value (see --help).")
+        if noisy.value:
+            os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
+        else:
+            _silence_libraries()
         try:
             main({f.name: flags.FLAGS[f.name].value for f in fields if flags.FLAGS[f.name].present})
         except (TfseqrecError, OSError) as error:
@@ -42,10 +50,20 @@ def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoR
     raise AssertionError("app.run always exits")
 
 
+def _silence_libraries() -> None:
+    """TensorFlow and ScaNN write some lines straight to descriptor 2, whatever the log level."""
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
+    sys.stderr = open(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")  # noqa: SIM115
+    faulthandler.enable(sys.stderr)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def _define(field: Declared) -> None:
     choices = f"<{'|'.join(field.choices)}> " if field.choices else ""
     define: Callable[..., Any] = flags.DEFINE_list if field.many else _DEFINERS[field.kind]
-    define(field.name, field.default, choices + field.help, module_name=sys.argv[0])
+    default = list(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+    define(field.name, default, choices + field.help, module_name=sys.argv[0])
 
 
 def _parse(argv: list[str]) -> list[str]:

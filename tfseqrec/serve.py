@@ -4,8 +4,6 @@ python -m tfseqrec.serve --model_base_path=saved_models --rest_api_port=8501
 """
 
 import gc
-import logging
-import os
 import signal
 import sys
 import threading
@@ -17,10 +15,8 @@ from tfseqrec.server.settings import ServerSettings
 
 def main(values: dict[str, Any]) -> None:
     ServerSettings(**values)  # A bad flag should not wait for TensorFlow to import.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from tfseqrec.server.running import Server
 
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
     gc.freeze()  # Collections pause every request; spare them the libraries' own objects.
     sys.setswitchinterval(0.0005)  # Loading a version is Python work that requests wait behind.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -9,12 +9,15 @@ MASKED = -1e9
 
 
 class Table(tf.Module):
-    """A read-only array that a SavedModel keeps among its variables and not in its graph."""
+    """An array that a SavedModel keeps among its variables and not in its graph."""
 
     def __init__(self, values: np.ndarray | tf.Tensor) -> None:
         super().__init__()
         self._variable = tf.Variable(values, trainable=False)
         self.shape = tuple(self._variable.shape)
+
+    def assign(self, values: tf.Tensor) -> None:
+        self._variable.assign(values)
 
     def whole(self) -> tf.Tensor:
         return tf.convert_to_tensor(self._variable)

@@ -1,9 +1,12 @@
 """Item attributes as dense vectors, by the pipeline of the thesis's section 4.1.1."""
 
+from collections.abc import Callable
+
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from tfseqrec.data.catalogue import Catalogue, Labels
+from tfseqrec.data.catalogue import Catalogue
 
 _MOST_ALIKE = 0.999
 _VARIANCE_KEPT = 0.9
@@ -12,29 +15,42 @@ _MOST_FEATURES = 3000
 _CHUNK_ITEMS = 8192
 
 
-def content_vectors(catalogue: Catalogue) -> np.ndarray:
+# Gives `[items, features]` for one attribute of any catalogue.
+_Encoder = Callable[[Catalogue], sparse.csr_array]
+
+
+def content_vectors(catalogue: Catalogue, fitted_on: Catalogue | None = None) -> np.ndarray:
     """`[items, dimensions]` float16 principal components of the attributes, the largest first.
 
     Categories are one-hot encoded and numbers scaled to [0, 1]. Features that are equal in over
     99.9% of the items are dropped, the rest get unit variance, and the fewest components that
     hold 90% of that variance are kept. With no features left, `dimensions` is 0.
+
+    All of that is decided on `fitted_on`, if given, so that a grown catalogue keeps the axes
+    that a model has learnt.
     """
-    items = len(catalogue.item_ids)
-    blocks = [_one_hot(labels) for labels in catalogue.labels.values()]
-    blocks += [_scaled(numbers) for numbers in catalogue.numbers.values()]
-    features = sparse.hstack([sparse.csr_array((items, 0)), *blocks], format="csr")
-    if not items or not features.shape[1]:
+    reference = fitted_on or catalogue
+    encoders = [_one_hot(reference, name) for name in reference.labels]
+    encoders += [_scaled(reference, name) for name in reference.numbers]
+
+    def encoded(items: Catalogue) -> sparse.csr_array:
+        none = sparse.csr_array((len(items.item_ids), 0))
+        return sparse.hstack([none, *(encode(items) for encode in encoders)], format="csr")
+
+    features, items = encoded(reference), len(catalogue.item_ids)
+    if not all(features.shape):
         return np.zeros((items, 0), np.float16)
-    if features.shape[1] > _MOST_FEATURES:
-        commonest = np.argsort(-features.count_nonzero(axis=0), kind="stable")[:_MOST_FEATURES]
-        features = features[:, np.sort(commonest)]
+    kept = np.sort(np.argsort(-features.count_nonzero(axis=0), kind="stable")[:_MOST_FEATURES])
+    features = features[:, kept]
 
     # Centring would fill the sparse matrix, so means are taken off the products instead.
-    mean = features.sum(axis=0) / items
-    covariance = (features.T @ features).toarray() / items - np.outer(mean, mean)
+    mean = features.mean(axis=0)
+    covariance = (features.T @ features).toarray() / features.shape[0] - np.outer(mean, mean)
     deviation = np.sqrt(np.diag(covariance))
     projection = _principal_axes(covariance / np.outer(deviation, deviation)) / deviation[:, None]
     centre = mean @ projection
+    if reference is not catalogue:
+        features = encoded(catalogue)[:, kept]
     vectors = np.empty((items, projection.shape[1]), np.float16)
     for start in range(0, items, _CHUNK_ITEMS):
         chunk = slice(start, start + _CHUNK_ITEMS)
@@ -42,26 +58,39 @@ def content_vectors(catalogue: Catalogue) -> np.ndarray:
     return vectors
 
 
-def _one_hot(labels: Labels) -> sparse.csr_array:
-    """`[items, features]`; an item whose value is missing has all zeros."""
-    items = len(labels.codes)
-    rows, slots = np.nonzero(labels.codes >= 0)
-    hot = sparse.csr_array(
-        (np.ones(len(rows)), (rows, labels.codes[rows, slots])), shape=(items, len(labels.values))
-    ).sign()
-    ones = hot.sum(axis=0)
-    return hot[:, np.flatnonzero(np.maximum(ones, items - ones) <= _MOST_ALIKE * items)]
+def _one_hot(reference: Catalogue, name: str) -> _Encoder:
+    """An item whose value is missing, or rare in `reference`, has all zeros."""
+
+    def hot(catalogue: Catalogue, values: np.ndarray) -> sparse.csr_array:
+        labels = catalogue.labels[name]
+        columns = np.append(pd.Index(values).get_indexer(labels.values), -1)[labels.codes]
+        rows, slots = np.nonzero(columns >= 0)
+        cells = (np.ones(len(rows)), (rows, columns[rows, slots]))
+        return sparse.csr_array(cells, shape=(len(columns), len(values))).sign()
+
+    items, values = len(reference.item_ids), reference.labels[name].values
+    ones = hot(reference, values).sum(axis=0)
+    varying = values[np.maximum(ones, items - ones) <= _MOST_ALIKE * items]
+    return lambda catalogue: hot(catalogue, varying)
 
 
-def _scaled(numbers: np.ndarray) -> sparse.csr_array:
-    """`[items, 0 or 1]`; a missing number becomes the mean, which moves no component."""
-    known = np.isfinite(numbers)
-    if not known.any() or np.ptp(numbers[known]) == 0:
-        return sparse.csr_array((len(numbers), 0))
-    scaled = (numbers - numbers[known].min()) / np.ptp(numbers[known])
-    scaled[~known] = scaled[known].mean()
-    varies = np.unique_counts(scaled).counts.max() <= _MOST_ALIKE * len(scaled)
-    return sparse.csr_array(scaled[:, None][:, : int(varies)])
+def _scaled(reference: Catalogue, name: str) -> _Encoder:
+    """A missing number becomes the mean, which moves no component."""
+    known = reference.numbers[name][np.isfinite(reference.numbers[name])]
+
+    def filled(catalogue: Catalogue) -> np.ndarray:
+        return np.where(np.isfinite(catalogue.numbers[name]), catalogue.numbers[name], known.mean())
+
+    most_alike = _MOST_ALIKE * len(reference.item_ids)
+    if (
+        not len(known)
+        or not np.ptp(known)
+        or np.unique_counts(filled(reference)).counts.max() > most_alike
+    ):
+        return lambda catalogue: sparse.csr_array((len(catalogue.item_ids), 0))
+    return lambda catalogue: sparse.csr_array(
+        ((filled(catalogue) - known.min()) / np.ptp(known)).clip(0, 1)[:, None]
+    )
 
 
 def _principal_axes(correlation: np.ndarray) -> np.ndarray:

@@ -23,6 +23,12 @@ def ranks_of(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.where((columns == NO_ITEM) | (own[:, 0] <= MASKED), np.inf, ranks)
 
 
+def ranks_in_lists(items: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """`[cases]` ranks of `targets` among scored `items` `[cases, n]`, which may lack them."""
+    is_target = (items == targets[:, None]) & (items != NO_ITEM)
+    return ranks_of(scores, np.where(is_target.any(1), is_target.argmax(1), NO_ITEM))
+
+
 def gains(ranks: np.ndarray, metric: str) -> np.ndarray:
     """`[cases]` what each case adds to a metric such as "mrr@20"."""
     name, cutoff = metric.split("@")

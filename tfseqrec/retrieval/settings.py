@@ -41,7 +41,7 @@ class TowerSettings(Settings):
     batch_size: int | None = setting(
         None, "Events in a training step. Default: from the size of the log.", 16, 16384
     )
-    learning_rate: float = setting(0.003, "Adam's peak rate for the network.", 0)
+    learning_rate: float = setting(0.003, "Adam's peak rate for the network.", 1e-9)
     item_learning_rate: float = setting(0.15, "Row-wise Adagrad's peak rate for item vectors.", 0)
 
     def filled_in(self, steps: Steps) -> "TowerSettings":

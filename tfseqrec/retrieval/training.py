@@ -15,6 +15,8 @@ from tfseqrec.retrieval.tower import Tower
 
 MAX_EPOCHS = 60
 _WARM_UP_STEPS = 40
+# An epoch of a tiny log is too few steps to judge by.
+_PATIENCE_STEPS = 100
 # A validation score must rise by this share to count as better.
 _WORTHWHILE_GAIN = 0.004
 
@@ -23,6 +25,7 @@ _WORTHWHILE_GAIN = 0.004
 class Plateau:
     """Says when scores, one an epoch, have stopped rising."""
 
+    least_patience: int = 2
     epoch: int = 0
     best_epoch: int = 0
     best: float = -math.inf
@@ -31,24 +34,25 @@ class Plateau:
         self.epoch += 1
         if score > self.best * (1 + _WORTHWHILE_GAIN):
             self.best_epoch, self.best = self.epoch, score
-        return self.epoch - self.best_epoch >= max(2, self.best_epoch // 5)
+        return self.epoch - self.best_epoch >= max(self.least_patience, self.best_epoch // 5)
 
 
 class _EarlyStopping(keras.callbacks.Callback):
     """Validates each epoch. On a plateau it spends one more epoch lowering the rate to zero."""
 
-    def __init__(self, validate: Callable[[Tower], float], schedule: Trapezoid) -> None:
+    def __init__(self, validate: Callable[[Tower], float], schedule: Trapezoid, steps: int) -> None:
         super().__init__()
         self._supports_tf_logs = True
         self._validate, self._schedule = validate, schedule
-        self.plateau = Plateau()
+        self.plateau = Plateau(max(2, _PATIENCE_STEPS // steps))
         self._cooling = False
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        logs["validation"] = self._validate(self.model)
+        # A loss gone NaN is reported as such, and not as the scores that follow from it.
+        logs["validation"] = self._validate(self.model) if math.isfinite(logs["loss"]) else 0.0
         if self._cooling:
             self.model.stop_training = True
-        elif self.plateau.reached_with(logs["validation"]) or epoch + 2 == MAX_EPOCHS:
+        elif self.plateau.reached_with(logs["validation"]) or epoch + 2 >= MAX_EPOCHS:
             step = int(self.model.optimizer.iterations)
             self._schedule.cool_down(step, step + self.params["steps"])
             self._cooling = True
@@ -61,7 +65,7 @@ def fit_tower(
     progress: Progress,
     validate: Callable[[Tower], float] | None = None,
 ) -> tuple[Tower, int]:
-    """Trains a new tower. Returns it, and the epochs that a later fit should use.
+    """Trains a new tower. Returns it, and how many epochs it took.
 
     `validate` gives a score to maximize. It is needed only if `settings.epochs` is None.
     """
@@ -77,6 +81,6 @@ def fit_tower(
         tower.fit(batches, epochs=settings.epochs, verbose=0, callbacks=[progress])
         return tower, settings.epochs
     assert validate is not None
-    stopping = _EarlyStopping(validate, schedule)
+    stopping = _EarlyStopping(validate, schedule, len(batches))
     tower.fit(batches, epochs=MAX_EPOCHS, verbose=0, callbacks=[stopping, progress])
-    return tower, stopping.plateau.epoch
+    return tower, stopping.plateau.epoch + 1

@@ -75,7 +75,7 @@ class Caller(abc.ABC):
         """Runs a signature. Strings are object arrays of bytes."""
 
     @overload
-    def recommend(self, history: Ids, **options: Any) -> Recommendations: ...  # type: ignore[overload-overlap]
+    def recommend(self, history: Ids, **options: Any) -> Recommendations: ...
     @overload
     def recommend(self, history: Sequence[Ids], **options: Any) -> list[Recommendations]: ...
     def recommend(self, history: Any, **options: Any) -> Any:

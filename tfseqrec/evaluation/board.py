@@ -1,0 +1,57 @@
+"""What a run shows in TensorBoard: curves, hyperparameters and the embedding projector."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorboard.plugins import projector
+from tensorboard.plugins.hparams import api as hparams
+
+from tfseqrec.data.catalogue import Catalogue
+
+# The projector runs in the browser, which cannot take many more.
+_PROJECTED_ITEMS = 10_000
+
+
+class Board:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._writer = tf.summary.create_file_writer(str(folder))
+
+    def scalars(self, prefix: str, step: int, figures: Mapping[str, float]) -> None:
+        with self._writer.as_default():
+            for name, value in figures.items():
+                tf.summary.scalar(f"{prefix}/{name}", value, step)
+        self._writer.flush()
+
+    def results(self, settings: Mapping[str, Any], test: Mapping[str, Any]) -> None:
+        plain = {
+            name: ",".join(map(str, value)) if isinstance(value, tuple | list) else value
+            for name, value in settings.items()
+        }
+        with self._writer.as_default():
+            hparams.hparams(plain)
+        for stage in ("retrieval", "final"):
+            self.scalars(f"test_{stage}", 0, test[stage])
+
+    def embeddings(self, vectors: np.ndarray, popular: np.ndarray, catalogue: Catalogue) -> None:
+        """Shows the first `popular` rows of `vectors` `[items, dimensions]`."""
+        rows = popular[:_PROJECTED_ITEMS]
+        np.savetxt(self._folder / "vectors.tsv", vectors[rows], "%.4f", "\t")
+        names = catalogue.item_ids if catalogue.names is None else catalogue.names
+        # The projector's format has no quoting, so a label cannot hold a tab or a line break.
+        labels = [
+            "\t".join(" ".join(text.split()) for text in pair)
+            for pair in zip(catalogue.item_ids[rows], names[rows], strict=True)
+        ]
+        (self._folder / "items.tsv").write_text("\n".join(["id\tname", *labels, ""]), "utf-8")
+        config = projector.ProjectorConfig()
+        config.embeddings.add(
+            tensor_name="items", tensor_path="vectors.tsv", metadata_path="items.tsv"
+        )
+        projector.visualize_embeddings(str(self._folder), config)
+
+    def close(self) -> None:
+        self._writer.close()

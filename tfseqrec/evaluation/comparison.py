@@ -1,0 +1,73 @@
+"""The ranker against the tower, on the same cases."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqrec.data.cases import NO_ITEM
+from tfseqrec.evaluation.intervals import paired_interval
+from tfseqrec.evaluation.metrics import gains, ranks_in_lists
+from tfseqrec.ranking.features import RankerInputs
+from tfseqrec.ranking.ranker import Ranker
+from tfseqrec.ranking.training import Examples
+from tfseqrec.tensors import MASKED
+
+DECIDING_METRIC = "mrr@20"
+_COMPARED = ("hit_rate@10", "hit_rate@20", "mrr@20", "ndcg@10")
+
+
+def differences(
+    before: np.ndarray, after: np.ndarray, sequence: np.ndarray
+) -> dict[str, dict[str, float]]:
+    """For each metric, the change from ranks `before` to ranks `after`, with a 95% interval."""
+    return {
+        metric: paired_interval(gains(after, metric) - gains(before, metric), sequence)._asdict()
+        for metric in _COMPARED
+    }
+
+
+def compare_stages(
+    ranker: Ranker, examples: Examples, rows: np.ndarray, sequence: np.ndarray
+) -> dict[str, Any]:
+    """Both stages on the lists `rows`, and how much each feature group matters.
+
+    A group's importance is the fall in the deciding metric when the ranker is denied it.
+    """
+
+    def ranks(score: Any) -> np.ndarray:
+        found = []
+        for part in np.array_split(rows, -(-len(rows) // 256)):
+            inputs, _ = examples.batch(part)
+            found.append(
+                ranks_in_lists(inputs.items, np.asarray(score(inputs)), examples.targets[part])
+            )
+        return np.concatenate(found)
+
+    def ranks_without(group: str | None) -> np.ndarray:
+        specs = RankerInputs(
+            *(tf.TensorSpec([None, *a.shape[1:]], a.dtype) for a in examples.inputs)
+        )
+        score = tf.function(functools.partial(ranker, without=group), autograph=False)
+        score = score.get_concrete_function(specs)
+        return ranks(score)
+
+    def tower_scores(inputs: RankerInputs) -> np.ndarray:
+        return np.where(inputs.items == NO_ITEM, MASKED, inputs.prior)
+
+    before, after = ranks(tower_scores), ranks_without(None)
+    present = frozenset().union(*ranker.feature_groups, ["content"] * ranker.uses_content)
+    if "orders" in ranker.settings.ranker_inputs and ranker.uses_content:
+        present |= {"orders"}
+    best = gains(after, DECIDING_METRIC).mean()
+    return {
+        "cases": len(rows),
+        "retrieval": {metric: float(gains(before, metric).mean()) for metric in _COMPARED},
+        "ranked": {metric: float(gains(after, metric).mean()) for metric in _COMPARED},
+        "difference": differences(before, after, sequence[rows]),
+        "importance": {
+            group: float(best - gains(ranks_without(group), DECIDING_METRIC).mean())
+            for group in sorted(present)
+        },
+    }

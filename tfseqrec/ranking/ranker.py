@@ -1,0 +1,105 @@
+"""The ranker: the tower's log-probability plus a feed-forward correction that starts at zero."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+import tf_keras as keras
+
+from tfseqrec.data.cases import NO_ITEM
+from tfseqrec.keras2 import tfrs
+from tfseqrec.ranking.features import RankerInputs, mean_content
+from tfseqrec.ranking.losses import LOSSES
+from tfseqrec.ranking.settings import RankerSettings
+from tfseqrec.retrieval.encoders import initializer
+from tfseqrec.tensors import MASKED, Table
+
+
+class Ranker(tfrs.Model):
+    """Scores lists of candidates. `fit` it on `(RankerInputs, labels)`; see `ListwiseLoss`.
+
+    Args:
+        settings: Its layers, loss and inputs.
+        sample: `[rows, features]` typical features, to standardize by.
+        feature_groups: The groups of each feature.
+        content: `[items, dimensions]` vectors of item attributes.
+        seed: For the initial weights.
+    """
+
+    def __init__(
+        self,
+        settings: RankerSettings,
+        sample: np.ndarray,
+        feature_groups: Sequence[set[str]],
+        content: Table,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.settings, self.content = settings, content
+        self.feature_groups = [frozenset(groups) for groups in feature_groups]
+        self.task = tfrs.tasks.Ranking(LOSSES[settings.ranker_loss]())
+        spread = sample.std(0, np.float64)
+        self._mean = sample.mean(0, np.float64).astype(np.float32)
+        # A feature that never varied in training has weights that were never trained.
+        self._scale = np.where(spread > 1e-6, 1 / (spread + 0.02), 0).astype(np.float32)
+        self._mean_loss = keras.metrics.Mean("loss")
+
+        rng = np.random.default_rng(seed)
+        penalty = keras.regularizers.L2(settings.ranker_l2) if settings.ranker_l2 else None
+
+        def dense(inputs: int, units: int, scale: float = 1.0, bias: bool = True) -> keras.Model:
+            layer = keras.layers.Dense(
+                units, None, bias, initializer(scale, rng), kernel_regularizer=penalty
+            )
+            layer.build((None, inputs))
+            return layer
+
+        widths = settings.ranker_layers
+        self.first = dense(sample.shape[1], widths[0])
+        self.hidden = [dense(a, b, math.sqrt(2)) for a, b in zip(widths, widths[1:], strict=False)]
+        self.last = dense(widths[-1], 1, 0.01, bias=False)
+        self.last.kernel.assign(tf.zeros_like(self.last.kernel))
+        # The first layer on the concatenated content of candidate, views and orders, in parts,
+        # so that a history's share is worked out once a list.
+        self.uses_content = "content" in settings.ranker_inputs and content.shape[1] > 0
+        parts = 3 * self.uses_content
+        self.content_parts = [dense(content.shape[1], widths[0], 0.1, False) for _ in range(parts)]
+
+    def call(self, inputs: RankerInputs, without: str | None = None) -> tf.Tensor:
+        """`[batch, candidates]` scores, `MASKED` for padding. `without` blanks a feature group."""
+        groups = set(self.settings.ranker_inputs) - {without}
+        scale = self._scale * [without not in needs for needs in self.feature_groups]
+        shape, width = tf.shape(inputs.items), self.first.units
+        features = (tf.cast(inputs.features, tf.float32) - self._mean) * scale
+        hidden = self.first(tf.reshape(features, [tf.size(inputs.items), len(scale)]))
+        if self.uses_content and "content" in groups:
+            of_item, of_views, of_orders = self.content_parts
+            hidden += of_item(tf.cast(self.content.at(tf.reshape(inputs.items, [-1])), tf.float32))
+            context = of_views(mean_content(self.content, inputs.views))
+            if "orders" in groups:
+                context += of_orders(mean_content(self.content, inputs.orders))
+            hidden = tf.reshape(hidden, [shape[0], shape[1], width]) + context[:, None]
+            hidden = tf.reshape(hidden, [-1, width])
+        for layer in self.hidden:
+            hidden = layer(tf.nn.relu(hidden))
+        scores = tf.reshape(self.last(tf.nn.relu(hidden)), shape)
+        if "tower" in groups:
+            scores += inputs.prior
+        return tf.where(inputs.items == NO_ITEM, MASKED, scores)
+
+    def compute_loss(
+        self, inputs: tuple[RankerInputs, tf.Tensor], training: bool = False
+    ) -> tf.Tensor:
+        lists, labels = inputs
+        loss = self.task(labels, self(lists), compute_metrics=False)
+        self._mean_loss.update_state(loss, tf.shape(labels)[0])
+        return loss
+
+    def train_step(self, inputs: tuple[RankerInputs, tf.Tensor]) -> dict[str, tf.Tensor]:
+        super().train_step(inputs)
+        return {"loss": self._mean_loss.result()}
+
+    def test_step(self, inputs: tuple[RankerInputs, tf.Tensor]) -> dict[str, tf.Tensor]:
+        self.compute_loss(inputs)
+        return {"loss": self._mean_loss.result()}

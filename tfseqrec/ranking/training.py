@@ -1,0 +1,67 @@
+"""Fitting a ranker on lists of candidates."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+import tf_keras as keras
+
+from tfseqrec.data.cases import NO_ITEM
+from tfseqrec.progress import Progress
+from tfseqrec.ranking.features import RankerInputs
+from tfseqrec.ranking.ranker import Ranker
+from tfseqrec.ranking.settings import RankerSettings
+from tfseqrec.retrieval.optimizers import Trapezoid
+from tfseqrec.tensors import Table
+
+_LISTS_PER_STEP = 64
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Examples:
+    """`RankerInputs` as arrays, the groups of each feature, and each list's target `[lists]`."""
+
+    inputs: RankerInputs
+    feature_groups: Sequence[set[str]]
+    targets: np.ndarray
+
+    def batch(self, rows: np.ndarray) -> tuple[RankerInputs, np.ndarray]:
+        """Some lists, and their labels `[rows, candidates]`."""
+        inputs = RankerInputs(*(values[rows] for values in self.inputs))
+        labels = np.where(inputs.items == NO_ITEM, -1, inputs.items == self.targets[rows, None])
+        return inputs, labels.astype(np.float32)
+
+    def retrieved(self) -> np.ndarray:
+        """`[lists]` whether the target is among the candidates."""
+        return (self.inputs.items == self.targets[:, None]).any(1) & (self.targets != NO_ITEM)
+
+
+def fit_ranker(
+    examples: Examples,
+    rows: np.ndarray,
+    content: Table,
+    settings: RankerSettings,
+    seed: int,
+    progress: Progress,
+) -> Ranker:
+    """Trains a new ranker on the lists `rows`, each of which holds its target."""
+    rng = np.random.default_rng(seed)
+    sample, _ = examples.batch(rng.permutation(rows)[:2000])
+    typical = sample.features[sample.items != NO_ITEM]
+    ranker = Ranker(settings, typical, examples.feature_groups, content, seed)
+
+    size = min(_LISTS_PER_STEP, len(rows))
+    steps = len(rows) // size
+
+    def epoch() -> Iterator[tuple[RankerInputs, np.ndarray]]:
+        return map(examples.batch, rng.permutation(rows)[: steps * size].reshape(steps, size))
+
+    spec = tf.nest.map_structure(lambda part: tf.TensorSpec(part.shape, part.dtype), next(epoch()))
+    batches = tf.data.Dataset.from_generator(epoch, output_signature=spec)
+    batches = batches.apply(tf.data.experimental.assert_cardinality(steps))
+    schedule = Trapezoid(settings.ranker_learning_rate, warm_up_steps=1)
+    schedule.cool_down(0, steps * settings.ranker_epochs)
+    ranker.compile(keras.optimizers.legacy.Adam(schedule), jit_compile=True)
+    ranker.fit(batches, epochs=settings.ranker_epochs, verbose=0, callbacks=[progress])
+    return ranker

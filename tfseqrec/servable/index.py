@@ -1,0 +1,163 @@
+"""Finding the items whose vectors score highest against a query: exactly, or with ScaNN."""
+
+import dataclasses
+import importlib.util
+import math
+from typing import Any, Literal
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqrec.data.cases import NO_ITEM
+from tfseqrec.errors import ExportError, SettingsError
+from tfseqrec.tensors import Table, fitted
+
+# How many items the second, wider search fetches for a row that its filters left short.
+WIDE = 4096
+_RECALL_AT = 100
+_SCANN_FROM = 10_000
+_TREE_FROM = 100_000
+_QUANTIZED_FROM = 1_000
+_UNACCEPTABLE_RECALL = 0.95
+
+
+class Index(tf.Module):
+    """Both searches give `[batch, n]` items, best first, filled up with -1.
+
+    Attributes:
+        widest: The largest n for `search`.
+        description: What was built, for the record.
+    """
+
+    widest: int
+    description: dict[str, Any]
+
+    def search(self, queries: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def search_wide(self, queries: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+
+class ExactIndex(Index):
+    """A matmul and a top-k: core ops that every TF Serving image has, and a GPU runs."""
+
+    def __init__(self, vectors: Table) -> None:
+        super().__init__()
+        self._vectors = vectors
+        self.widest = WIDE // 2
+        self.description = {"kind": "exact", f"recall@{_RECALL_AT}": 1.0}
+
+    def search(self, queries: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
+        scores = tf.matmul(queries, self._vectors.whole(), transpose_b=True)
+        return fitted(tf.math.top_k(scores, tf.minimum(n, self._vectors.shape[0])).indices, n)
+
+    def search_wide(self, queries: tf.Tensor) -> tf.Tensor:
+        return self.search(queries, WIDE)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Effort:
+    leaves_searched: int  # 0 where there is no tree
+    rescored: int
+
+
+class ScannIndex(Index):
+    """Quantized scoring and exact rescoring, under a tree if the catalogue is large.
+
+    Args:
+        vectors: `[items, dimensions]`.
+        queries: `[queries, dimensions]` real ones. Half choose the least effort that reaches
+            `recall`, and the other half measure it.
+        recall: The share of the exact top 100 to find.
+    """
+
+    def __init__(self, vectors: Table, queries: np.ndarray, recall: float) -> None:
+        super().__init__()
+        self._items = vectors.shape[0]
+        self._leaves = round(math.sqrt(self._items)) if self._items >= _TREE_FROM else 0
+        self._state = self._built(vectors.whole()).serialize_to_module()
+        exact = ExactIndex(vectors)
+        truth = np.concatenate([exact.search(part, _RECALL_AT) for part in _in_parts(queries)])
+        # The margin keeps the other half, and real traffic, on the right side of the target.
+        goal = recall + (1 - recall) / 4
+        efforts = self._efforts()
+        enough = (e for e in efforts if self._recall(e, queries[::2], truth[::2]) >= goal)
+        self._effort = next(enough, efforts[-1])
+        measured = self._recall(self._effort, queries[1::2], truth[1::2])
+        if measured < min(recall, _UNACCEPTABLE_RECALL):
+            raise ExportError(
+                f"ScaNN finds only {measured:.1%} of the exact top {_RECALL_AT}; use --index=exact."
+            )
+        self.widest = self._effort.rescored
+        self.description = {
+            "kind": "scann",
+            f"recall@{_RECALL_AT}": measured,
+            "leaves": self._leaves,
+            **dataclasses.asdict(self._effort),
+        }
+
+    def search(self, queries: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
+        return self._search(queries, n, self._effort)
+
+    def search_wide(self, queries: tf.Tensor) -> tf.Tensor:
+        effort = _Effort(4 * self._effort.leaves_searched, 2 * WIDE)
+        return self._search(queries, WIDE, effort)
+
+    def _search(self, queries: tf.Tensor, n: int | tf.Tensor, effort: _Effort) -> tf.Tensor:
+        searcher = _scann().searcher_from_module(self._state)
+        # ScaNN refuses an empty batch.
+        rows = tf.shape(queries)[0]
+        queries = tf.pad(queries, [[0, tf.maximum(1 - rows, 0)], [0, 0]])
+        items, scores = searcher.search_batched(
+            queries, n, effort.rescored, effort.leaves_searched or None
+        )
+        # It fills short rows with item 0 and a NaN score.
+        items = tf.where(tf.math.is_nan(scores), NO_ITEM, items)[:rows]
+        return fitted(tf.ensure_shape(items, [None, None]), n)
+
+    def _built(self, vectors: tf.Tensor) -> Any:
+        builder = _scann().builder(vectors, _RECALL_AT, "dot_product")
+        if self._items < _QUANTIZED_FROM:
+            return builder.score_brute_force().build()
+        if self._leaves:
+            builder = builder.tree(self._leaves, 1, 100 * self._leaves, spherical=True)
+        builder = builder.score_ah(
+            2, anisotropic_quantization_threshold=0.2, training_sample_size=20_000
+        )
+        return builder.reorder(_RECALL_AT).build()
+
+    def _efforts(self) -> list[_Effort]:
+        """From the least work to the most."""
+        shares = np.geomspace(0.02, 1, 12) if self._leaves else [0]
+        efforts = [
+            _Effort(math.ceil(share * self._leaves), rescored)
+            for share in shares
+            for rescored in (300, 450, 700, 1000, 2000)
+        ]
+        # Rescoring an item costs about as much as scanning 300 quantized ones.
+        per_leaf = self._items / max(self._leaves, 1)
+        return sorted(efforts, key=lambda e: e.leaves_searched * per_leaf + 300 * e.rescored)
+
+    def _recall(self, effort: _Effort, queries: np.ndarray, truth: np.ndarray) -> float:
+        found = self._search(tf.constant(queries), _RECALL_AT, effort).numpy()
+        return float((found[:, None] == truth[:, :, None]).any(2)[truth != NO_ITEM].mean())
+
+
+def index_kind(choice: str, item_count: int) -> Literal["scann", "exact"]:
+    """What --index means for this catalogue on this machine."""
+    installed = importlib.util.find_spec("scann") is not None
+    if choice == "scann" and not installed:
+        raise SettingsError(
+            "--index=scann needs ScaNN, which is for Linux only; use --index=exact."
+        )
+    large = installed and item_count >= _SCANN_FROM
+    return "scann" if choice == "scann" or (choice == "auto" and large) else "exact"
+
+
+def _scann() -> Any:
+    return importlib.import_module("scann.scann_ops.py.scann_ops")
+
+
+def _in_parts(queries: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(queries, math.ceil(len(queries) / 32))

@@ -1,0 +1,24 @@
+"""The index's settings."""
+
+import dataclasses
+from typing import Literal
+
+from tfseqrec.errors import SettingsError
+from tfseqrec.settings import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class IndexSettings(Settings):
+    index: Literal["auto", "scann", "exact"] = setting(
+        "auto",
+        "How to search. auto takes ScaNN from 10,000 items, where it is installed. exact uses "
+        "core ops only, for GPUs and for stock TF Serving images.",
+    )
+    index_recall: float = setting(
+        0.985, "Share of the exact top 100 that ScaNN is tuned to find.", 0.5, 1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.index == "exact" and self.index_recall not in (IndexSettings.index_recall, 1):
+            raise SettingsError("--index_recall contradicts --index=exact; drop one.")

@@ -1,0 +1,64 @@
+"""Trains on an event log, evaluates, and publishes a SavedModel.
+
+python -m tfseqrec.train --events=events.csv
+"""
+
+import dataclasses
+import datetime
+import os
+from pathlib import Path
+from typing import Any
+
+from tfseqrec import cli
+from tfseqrec.data.settings import ReadSettings
+from tfseqrec.errors import SettingsError
+from tfseqrec.settings import Settings, setting
+from tfseqrec.workflow.api import fit, load
+from tfseqrec.workflow.settings import FIT_SETTINGS
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainFiles(Settings):
+    events: str | None = setting(None, "The log: a file, a folder or a pattern.")
+    items: str | None = setting(None, "A table with a row of attributes for each item.")
+    test_events: str | None = setting(
+        None, "A log to test on in place of the newest events. It is never trained on."
+    )
+    run_dir: str | None = setting(
+        None, "Folder for metrics.json and TensorBoard. Default: a new one under runs/."
+    )
+    export_dir: str = setting("saved_models", "Folder that gets the versions 1/, 2/ and so on.")
+
+
+_NO_ATTRIBUTES = {"item_attributes": "none", "numeric_attributes": (), "categorical_attributes": ()}
+SETTINGS = (TrainFiles, ReadSettings, *FIT_SETTINGS)
+
+
+def main(given: dict[str, Any]) -> None:
+    files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
+    if not files.events:
+        raise SettingsError("--events is missing; name the log to train on.")
+    others = {name: given[name] for name in given.keys() - vars(files) - vars(reading).keys()}
+    log = load(files.events, files.items or None, **vars(reading))
+    # Test events bring no attributes, since nothing is learnt from them.
+    for_test = vars(reading) | _NO_ATTRIBUTES
+    test = load(files.test_events, **for_test) if files.test_events else None
+    dropped = "".join(f"; dropped {count:,} ({reason})" for reason, count in log.dropped.items())
+    columns = ", ".join(f"{role}={name}" for role, name in log.columns.items())
+    read = (
+        f"Read {len(log):,} events of {len(log.sequence_ids):,} sequences on "
+        f"{len(log.item_ids):,} items ({columns}){dropped}."
+    )
+    stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}"
+    run_dir = Path(files.run_dir or f"runs/{stamp}")
+    print(read, flush=True)
+    model = fit(log, test, run_dir=run_dir, export_dir=files.export_dir, **others)
+
+    from tfseqrec.evaluation.report import summary
+
+    print(summary(model.metrics))
+    print(f"Metrics and TensorBoard: {run_dir}\nPublished: {model.metrics['export']}")
+
+
+if __name__ == "__main__":
+    cli.run(main, *SETTINGS)

@@ -1,0 +1,91 @@
+"""The Python API: `load` a log and `fit` a model, which can then `recommend`."""
+
+import contextlib
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tfseqrec.data.log import EventLog
+from tfseqrec.data.reading import read_log
+from tfseqrec.data.settings import ReadSettings
+from tfseqrec.data.splits import split_log
+from tfseqrec.data.tables import Source
+from tfseqrec.errors import ExportError, SettingsError
+from tfseqrec.settings import refuse_unknown
+from tfseqrec.workflow import runs
+from tfseqrec.workflow.settings import FitSettings
+
+if TYPE_CHECKING:
+    from tfseqrec.workflow.models import Model
+
+
+def load(events: Source, items: Source | None = None, **settings: Any) -> EventLog:
+    """Reads a log, and the table that describes its items, from files or DataFrames.
+
+    `settings` are the reading flags of `tfseqrec.train`, such as `item_column="sku"`.
+    """
+    refuse_unknown(settings, ReadSettings)
+    return read_log(events, items, ReadSettings(**settings))
+
+
+def fit(
+    log: EventLog,
+    test: EventLog | None = None,
+    *,
+    run_dir: str | Path | None = None,
+    export_dir: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> "Model":
+    """Trains and evaluates a model, and brings it up to date on all of `log`.
+
+    Args:
+        log: From `load`.
+        test: Events to test on in place of the newest of `log`. They are never trained on.
+        run_dir: Where to write metrics.json and TensorBoard's files, if anywhere.
+        export_dir: Where to publish the model, if anywhere.
+        quiet: Show no progress.
+        **settings: The other flags of `tfseqrec.train`, such as `epochs=5`.
+    """
+    if not isinstance(log, EventLog) or not isinstance(test, EventLog | None):
+        raise SettingsError("fit takes logs from tfseqrec.load; pass the file or frame to that.")
+    if test is not None and "test_share" in settings:
+        raise SettingsError("--test_share contradicts --test_events; drop one.")
+    chosen = FitSettings.of(settings)
+    split = split_log(log, chosen.split, test)
+
+    # Only now, so that a mistake above is reported before TensorFlow's seconds of start-up.
+    from tfseqrec.evaluation.board import Board
+    from tfseqrec.workflow.fitting import Fit
+
+    job = Fit(split, chosen, test_is_given=test is not None)
+    with contextlib.ExitStack() as stack:
+        board = None
+        if run_dir is not None:
+            plan = {"settings": chosen.flat(), "data": split.summary()}
+            stack.enter_context(runs.claimed(Path(run_dir), plan))
+            board = stack.enter_context(contextlib.closing(Board(Path(run_dir) / runs.BOARD)))
+        if export_dir is not None:
+            _check_writable(Path(export_dir))
+        model = job.run(board, quiet)
+        if export_dir is not None:
+            start = time.perf_counter()
+            model.metrics["export"] = str(model.export(export_dir))
+            model.metrics["seconds"]["export"] = round(time.perf_counter() - start, 2)
+        if run_dir is not None:
+            runs.finish(Path(run_dir), model.metrics)
+    return model
+
+
+def _check_writable(export_dir: Path) -> None:
+    """Found out before training, and not after it."""
+    if (export_dir / "saved_model.pb").exists():
+        raise ExportError(f"{export_dir} is one version; give its parent as --export_dir.")
+    try:
+        export_dir.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=export_dir).close()
+    except OSError as error:
+        raise ExportError(
+            f"Cannot write to {export_dir} ({error.strerror}); choose another --export_dir."
+        ) from None

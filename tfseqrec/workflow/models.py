@@ -1,0 +1,85 @@
+"""Models to ask in this process: one just fitted, or one opened from an export."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqrec.errors import ExportError
+from tfseqrec.servable.calls import Caller
+from tfseqrec.servable.publishing import newest_version, publish, read_description
+from tfseqrec.server.session import ModelSession
+from tfseqrec.server.settings import ServerSettings
+
+if TYPE_CHECKING:
+    from tfseqrec.servable.scorer import Scorer
+    from tfseqrec.workflow.stage import Stage
+
+
+class Model(Caller):
+    """What `tfseqrec.fit` returns.
+
+    Attributes:
+        metrics: As in metrics.json.
+        item_ids: `[items]` every item that it can recommend.
+        tower: The Keras model of stage one. Row i of its table is `item_ids[i]`.
+        ranker: The Keras model of stage two, or None if it was left out.
+    """
+
+    def __init__(self, stage: "Stage", scorer: "Scorer", metrics: dict[str, Any]) -> None:
+        self.metrics, self.item_ids, self.tower = metrics, stage.log.item_ids, stage.tower
+        self.ranker = scorer.second.ranker if scorer.second else None
+        self._log, self._scorer = stage.log, scorer
+
+    @functools.cached_property
+    def _functions(self) -> dict[str, Any]:
+        # Here and not above, so that opening an export does not import Keras and TFRS.
+        from tfseqrec.servable.signatures import Signatures
+
+        return Signatures(self._scorer, self._log).functions()
+
+    def predict(self, signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        function = self._functions[signature]
+        outputs = function(*(inputs[spec.name] for spec in function.input_signature))
+        return {name: tensor.numpy() for name, tensor in outputs.items()}
+
+    def export(self, export_dir: str | Path) -> Path:
+        """Publishes a SavedModel as the next version in `export_dir`, and returns its folder."""
+        attributes, popular = self._scorer.attributes, self._scorer.retriever.popular.whole()
+        description = {
+            "items": len(self.item_ids),
+            "ranker": self.ranker is not None,
+            "index": self._scorer.index.description,
+            "categorical_attributes": attributes.categorical,
+            "numeric_attributes": attributes.numeric,
+            "view_events": self._log.view_events,
+            "order_events": self._log.order_events,
+            "settings": self.metrics["settings"],
+        }
+        return publish(self._functions, description, self.item_ids[popular[:3]], Path(export_dir))
+
+
+class Export(Caller):
+    """A published model, run as TF Serving runs it.
+
+    Args:
+        path: One version's folder, or the folder of versions, of which the newest is opened.
+
+    Attributes:
+        path: The version's folder.
+        description: What was recorded at export: the index and its recall, settings and more.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = newest_version(Path(path))
+        self.description = read_description(self.path)
+        try:
+            self._session = ModelSession(self.path, ServerSettings())
+        except (OSError, RuntimeError, ValueError, tf.errors.OpError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ExportError(f"Cannot open {self.path} ({cause}); export it again.") from None
+
+    def predict(self, signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return self._session.run(signature, inputs)

@@ -1,0 +1,78 @@
+"""Training the ranker on validation cases, and deciding whether it ships."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from tfseqrec.data.cases import Cases
+from tfseqrec.data.catalogue import Catalogue
+from tfseqrec.evaluation.comparison import DECIDING_METRIC, compare_stages
+from tfseqrec.evaluation.ranks import ranker_examples
+from tfseqrec.evaluation.report import change
+from tfseqrec.progress import Progress
+from tfseqrec.ranking.ranker import Ranker
+from tfseqrec.ranking.training import fit_ranker
+from tfseqrec.servable.scorer import Scorer, SecondStage
+from tfseqrec.workflow.settings import FitSettings
+from tfseqrec.workflow.stage import Stage
+
+# Lists are held in memory, at about 100 bytes a candidate.
+_MOST_CANDIDATES = 10_000_000
+_FEWEST_LISTS = 100
+_HELD_SHARE = 0.2
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RankerVerdict:
+    """The ranker if it ships, the catalogue it was trained with, and what to report."""
+
+    report: dict[str, Any]
+    ranker: Ranker | None = None
+    catalogue: Catalogue | None = None
+
+    @classmethod
+    def left_out(cls, reason: str, **details: Any) -> "RankerVerdict":
+        return cls({"ships": False, "reason": reason, **details})
+
+    def second_stage(self, stage: Stage) -> SecondStage | None:
+        """The ranker on the statistics of a later `stage`."""
+        if self.ranker is None or self.catalogue is None:
+            return None
+        featurizer = stage.featurizer(self.ranker.settings, self.catalogue)
+        self.ranker.content = featurizer.content
+        return SecondStage(self.ranker.settings, featurizer, self.ranker)
+
+
+def judge_ranker(
+    stage: Stage, cases: Cases, settings: FitSettings, progress: Progress
+) -> RankerVerdict:
+    """Trains on most of `cases`, which `stage` has not seen, and judges on the other sequences."""
+    own, seed = settings.ranker, settings.tower.seed
+    cases = cases.sample(_MOST_CANDIDATES // own.candidates, seed)
+    featurizer = stage.featurizer(own, stage.catalogue)
+    index = stage.index(settings.index, for_export=False)
+    scorer = Scorer(stage.retriever, index, stage.attributes, SecondStage(own, featurizer, None))
+    examples = ranker_examples(scorer, cases, stage.log.item_ids)
+    if not examples.feature_groups and not (
+        "content" in own.ranker_inputs and featurizer.content.shape[1]
+    ):
+        return RankerVerdict.left_out(
+            "its --ranker_inputs need item attributes, and there are none"
+        )
+
+    sequences = np.random.default_rng(seed).permutation(np.unique(cases.sequence))
+    is_held = np.isin(cases.sequence, sequences[: int(np.ceil(_HELD_SHARE * len(sequences)))])
+    rows = np.flatnonzero(~is_held & examples.retrieved())
+    if len(rows) < _FEWEST_LISTS:
+        return RankerVerdict.left_out(
+            f"it needs {_FEWEST_LISTS} validation cases to learn from, and there are {len(rows)}"
+        )
+    own = dataclasses.replace(own, ranker_inputs=featurizer.groups)
+    ranker = fit_ranker(examples, rows, featurizer.content, own, seed, progress)
+    validation = compare_stages(ranker, examples, np.flatnonzero(is_held), cases.sequence)
+    details = {"training_cases": len(rows), "validation": validation}
+    if validation["difference"][DECIDING_METRIC]["low"] <= 0 and not own.force_ranker:
+        reason = f"it changes validation {change(validation['difference'])}, which is no clear gain"
+        return RankerVerdict.left_out(reason, **details)
+    return RankerVerdict({"ships": True, "reason": "", **details}, ranker, stage.catalogue)

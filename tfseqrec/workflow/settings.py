@@ -1,0 +1,36 @@
+"""All the settings of a fit."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from tfseqrec.data.splits import SplitSettings
+from tfseqrec.ranking.settings import RankerSettings
+from tfseqrec.retrieval.settings import TowerSettings
+from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.settings import Settings, refuse_unknown
+
+FIT_SETTINGS: tuple[type[Settings], ...] = (
+    SplitSettings,
+    TowerSettings,
+    RankerSettings,
+    IndexSettings,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class FitSettings:
+    split: SplitSettings
+    tower: TowerSettings
+    ranker: RankerSettings
+    index: IndexSettings
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "FitSettings":
+        refuse_unknown(values, *FIT_SETTINGS)
+        parts: list[Any] = [part.picked_from(values) for part in FIT_SETTINGS]
+        return cls(*parts)
+
+    def flat(self) -> dict[str, Any]:
+        """The inverse of `of`."""
+        return {name: value for part in vars(self).values() for name, value in vars(part).items()}

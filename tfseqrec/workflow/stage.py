@@ -1,0 +1,67 @@
+"""A tower with everything else that follows from the events it was trained on."""
+
+import functools
+
+import numpy as np
+
+from tfseqrec.baselines.simple import recent_popularity
+from tfseqrec.data.attributes import catalogue_of
+from tfseqrec.data.cases import Cases
+from tfseqrec.data.catalogue import Catalogue
+from tfseqrec.data.content import content_vectors
+from tfseqrec.data.log import EventLog
+from tfseqrec.evaluation.ranks import each_case
+from tfseqrec.ranking.behaviour import Behaviour
+from tfseqrec.ranking.features import Featurizer
+from tfseqrec.ranking.settings import RankerSettings
+from tfseqrec.retrieval.retriever import Retriever
+from tfseqrec.retrieval.tower import Tower
+from tfseqrec.servable.index import ExactIndex, Index, ScannIndex, index_kind
+from tfseqrec.servable.rules import Attributes
+from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.tensors import Table
+
+_TUNING_QUERIES = 1000
+# Held-out cases are searched exactly, so that results repeat, until that gets too slow.
+_EXACT_UP_TO = 200_000
+
+
+class Stage:
+    def __init__(self, log: EventLog, tower: Tower) -> None:
+        self.log, self.tower = log, tower
+        self.retriever = Retriever(tower, recent_popularity(log))
+        self.catalogue = catalogue_of(log)
+        self.attributes = Attributes(self.catalogue)
+        self._indexes: dict[str, Index] = {}
+
+    def featurizer(self, settings: RankerSettings, content_axes: Catalogue) -> Featurizer:
+        """`content_axes` is the catalogue that the ranker was, or will be, trained with."""
+        return Featurizer(
+            Behaviour(self.log),
+            self.retriever.vectors,
+            Table(content_vectors(self.catalogue, content_axes)),
+            self.attributes.primary,
+            settings.inputs_given(has_orders=bool(self.log.order_events)),
+        )
+
+    def index(self, settings: IndexSettings, for_export: bool) -> Index:
+        items = len(self.log.item_ids)
+        kind = index_kind(settings.index, items) if for_export or items > _EXACT_UP_TO else "exact"
+        if kind not in self._indexes:
+            vectors = self.retriever.vectors
+            self._indexes[kind] = (
+                ExactIndex(vectors)
+                if kind == "exact"
+                else ScannIndex(vectors, self._queries, settings.index_recall)
+            )
+        return self._indexes[kind]
+
+    @functools.cached_property
+    def _queries(self) -> np.ndarray:
+        """`[queries, dimensions]` after histories drawn from the log."""
+        cases = Cases.among(self.log, np.ones(len(self.log), bool), "view")
+        drawn = cases.take(np.random.default_rng(0).choice(len(cases), _TUNING_QUERIES))
+        width = self.retriever.network.history_length
+        return each_case(
+            drawn, self.log.item_ids, lambda batch: self.retriever.taste(batch.views).vector, width
+        )
