@@ -1,5 +1,8 @@
 """Small operations on rows of item numbers, where -1 is padding."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
@@ -26,6 +29,13 @@ class Table(tf.Module):
         """The given rows, with row 0 standing in for padding."""
         # Gathering from the variable itself would make every later `whole` copy all of it.
         return tf.gather(self.whole(), tf.maximum(rows, 0))
+
+
+def standalone(function: Callable[..., Any], input_signature: Any = None) -> Any:
+    """A `tf.function` that TensorFlow runs as a graph of its own instead of inlining it."""
+    return tf.function(
+        function, input_signature, autograph=False, experimental_attributes={"_noinline": True}
+    )
 
 
 def fitted(values: tf.Tensor, width: int | tf.Tensor, fill: object = NO_ITEM) -> tf.Tensor:
@@ -58,10 +68,15 @@ def ascending(items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return -top.values, top.indices
 
 
+def place_in(ordered: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    """`tf.searchsorted` by rows, without the ten ops that it spends on reshaping."""
+    return tf.raw_ops.LowerBound(sorted_inputs=ordered, values=items)
+
+
 def occurrences(items: tf.Tensor, ordered: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Where each of `items` `[batch, n]` starts in its row of `ordered`, and how often it is there."""
-    first = tf.searchsorted(ordered, items, "left")
-    return first, tf.searchsorted(ordered, items, "right") - first
+    """Where each of `items` `[batch, n]` starts in its row of `ordered`, and how many there are."""
+    first = place_in(ordered, items)
+    return first, tf.raw_ops.UpperBound(sorted_inputs=ordered, values=items) - first
 
 
 def is_among(items: tf.Tensor, others: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,5 @@
 """The ranker against the tower, on the same cases."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ def compare_stages(
         specs = RankerInputs(
             *(tf.TensorSpec([None, *a.shape[1:]], a.dtype) for a in examples.inputs)
         )
-        score = tf.function(functools.partial(ranker, without=group), autograph=False)
+        score = tf.function(lambda inputs: ranker(inputs, without=group), autograph=False)
         score = score.get_concrete_function(specs)
         return ranks(score)
 

@@ -65,7 +65,8 @@ def answers(scorer: Scorer, cases: Cases, item_ids: np.ndarray) -> tuple[np.ndar
 def ranker_examples(scorer: Scorer, cases: Cases, item_ids: np.ndarray) -> Examples:
     """The lists that the ranker would be given for `cases`."""
     assert scorer.second is not None
-    featurizer, groups = scorer.second.featurizer, []
+    featurizer = scorer.second.featurizer
+    groups: list[set[str]] = []
 
     @tf.function(input_signature=[_ROWS, _ROWS], autograph=False)
     def inputs(views: tf.Tensor, orders: tf.Tensor) -> RankerInputs:

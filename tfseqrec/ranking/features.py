@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.ranking.behaviour import Behaviour
+from tfseqrec.ranking.settings import Group
 from tfseqrec.retrieval.query import RECENT, latest_visits
 from tfseqrec.tensors import MASKED, Table, ascending, count, fitted, occurrences, picked
 
@@ -57,7 +58,7 @@ class Featurizer(tf.Module):
         vectors: Table,
         content: Table,
         labels: Table,
-        groups: Sequence[str],
+        groups: Sequence[Group],
     ) -> None:
         super().__init__()
         self.behaviour, self.content = behaviour, content

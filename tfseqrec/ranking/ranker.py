@@ -1,5 +1,6 @@
 """The ranker: the tower's log-probability plus a feed-forward correction that starts at zero."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -57,7 +58,7 @@ class Ranker(tfrs.Model):
 
         widths = settings.ranker_layers
         self.first = dense(sample.shape[1], widths[0])
-        self.hidden = [dense(a, b, math.sqrt(2)) for a, b in zip(widths, widths[1:], strict=False)]
+        self.hidden = [dense(a, b, math.sqrt(2)) for a, b in itertools.pairwise(widths)]
         self.last = dense(widths[-1], 1, 0.01, bias=False)
         self.last.kernel.assign(tf.zeros_like(self.last.kernel))
         # The first layer on the concatenated content of candidate, views and orders, in parts,

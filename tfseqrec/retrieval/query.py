@@ -8,9 +8,9 @@ import tensorflow as tf
 import tf_keras as keras
 
 from tfseqrec.retrieval.encoders import ConvEncoder, initializer, rms_normalized
-from tfseqrec.tensors import MASKED
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.stream import Noise, earlier
+from tfseqrec.tensors import MASKED
 
 RECENT = 12
 
@@ -68,7 +68,8 @@ class QueryNetwork(keras.layers.Layer):
         state = rms_normalized(state)
         key = state @ self.attention / math.sqrt(state.shape[-1])
         logits = tf.reduce_sum(recent * key[:, None], -1) + self.recency
-        weights = tf.nn.softmax(tf.where(present, logits, MASKED))
+        # Grappler logs an error for every Softmax op whose batch size it does not know.
+        weights = tf.exp(tf.nn.log_softmax(tf.where(present, logits, MASKED)))
         pooled = tf.reduce_sum(recent * weights[:, :, None], 1)
         vector = tf.nn.l2_normalize(state @ self.output_kernel + pooled, -1) / self.temperature
         # The factor lets the bonus reach the scale of the scores at Adam's pace.

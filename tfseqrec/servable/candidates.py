@@ -9,7 +9,7 @@ from tfseqrec.retrieval.query import RECENT
 from tfseqrec.retrieval.retriever import Retriever, Taste
 from tfseqrec.servable.index import WIDE, Index
 from tfseqrec.servable.rules import Attributes, Rules
-from tfseqrec.tensors import MASKED, ascending, count, fitted, is_among, picked
+from tfseqrec.tensors import MASKED, ascending, count, fitted, is_among, picked, standalone
 
 # Larger than any difference between two scores, and small enough to keep their order.
 _PRECEDENCE = 1024.0
@@ -112,12 +112,18 @@ class Candidates(tf.Module):
             return done + tf.cast(settled, tf.int32), settled, found
 
         free = tf.TensorShape([None, None])
-        return tf.while_loop(
-            lambda done, wide, found: done < tf.size(short),
-            attempt,
-            (0, True, found),
-            shape_invariants=(tf.TensorShape([]), tf.TensorShape([]), Scored(free, free)),
-        )[2]
+
+        # A loop in the main graph would slow down every op there, even if it never ran.
+        @standalone
+        def loop() -> Scored:
+            return tf.while_loop(
+                lambda done, wide, found: done < tf.size(short),
+                attempt,
+                (0, True, found),
+                shape_invariants=(tf.TensorShape([]), tf.TensorShape([]), Scored(free, free)),
+            )[2]
+
+        return loop()
 
     def _wide(self, taste: Taste) -> tf.Tensor:
         return self._or_popular(taste, self._index.search_wide(taste.vector), WIDE)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.catalogue import Catalogue
-from tfseqrec.tensors import Table, ascending, is_among, picked
+from tfseqrec.tensors import Table, ascending, is_among, picked, place_in
 
 
 class Narrowing(NamedTuple):
@@ -77,7 +77,7 @@ class Attributes(tf.Module):
         label = tf.where((items == NO_ITEM) | (asked.cap[:, None] == 0), NO_ITEM, label)
         # Among equal labels in sorted order, an item's place is how many came before it.
         ordered, column = ascending(label)
-        before = tf.range(tf.shape(items)[1]) - tf.searchsorted(ordered, ordered)
+        before = tf.range(tf.shape(items)[1]) - place_in(ordered, ordered)
         before = picked(before, ascending(column)[1])
         return (items != NO_ITEM) & ((label == NO_ITEM) | (before < asked.cap[:, None]))
 

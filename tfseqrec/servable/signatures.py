@@ -12,7 +12,16 @@ from tfseqrec.servable.lookup import Lookup
 from tfseqrec.servable.options import Asked, OptionReader
 from tfseqrec.servable.rules import Rules
 from tfseqrec.servable.scorer import DEFAULT_K, Answer, History, Scorer
-from tfseqrec.tensors import MASKED, ascending, count, fitted, newest_first, picked
+from tfseqrec.tensors import (
+    MASKED,
+    ascending,
+    count,
+    fitted,
+    newest_first,
+    picked,
+    place_in,
+    standalone,
+)
 
 Tensors = dict[str, tf.Tensor]
 # The inputs of each signature that has a packed twin. `item` is `[batch]`; all others are
@@ -40,9 +49,7 @@ class Signatures(tf.Module):
         """A `tf.function` for each signature, by name."""
         functions = {"serving_default": _signature(self._serving_default, ("history",), _strict)}
         for name, inputs in _INPUTS.items():
-            shared = tf.function(
-                getattr(self, f"_{name}"), _specs(inputs, packed=False), autograph=False
-            )
+            shared = standalone(getattr(self, f"_{name}"), _specs(inputs, packed=False))
             functions[name] = _signature(shared, inputs, _strict)
             functions[f"{name}_packed"] = _signature(shared, inputs, _packed)
         return functions
@@ -127,7 +134,7 @@ def _is_first(strings: tf.Tensor) -> tf.Tensor:
     _, codes = tf.unique(tf.reshape(strings, [-1]))
     codes = tf.reshape(codes, tf.shape(strings))
     ordered, column = ascending(codes)
-    return picked(column, tf.searchsorted(ordered, codes)) == tf.range(tf.shape(strings)[1])
+    return picked(column, place_in(ordered, codes)) == tf.range(tf.shape(strings)[1])
 
 
 def _specs(inputs: tuple[str, ...], packed: bool) -> list[tf.TensorSpec]:
@@ -181,7 +188,7 @@ def _strict(function: Callable[..., Tensors], inputs: Tensors) -> Tensors:
 
 
 def _packed(function: Callable[..., Tensors], inputs: Tensors) -> Tensors:
-    """Each list is one joined string, so no shape depends on a request; errors stay in their row."""
+    """Each list is one joined string, so no shape varies. An error stays in its own row."""
     outputs = dict(
         function(*(joined if name == "item" else _split(joined) for name, joined in inputs.items()))
     )

@@ -57,9 +57,13 @@ class Fit:
         )
         first = split.through(Part.TRAINING if self._validates else Part.VALIDATION)
         steps = Steps.of(first, goal)
-        sizes = {"training": steps, "validation": self._validation, "test": self._test}
-        for part, found in sizes.items():
-            if not len(found) and (part != "validation" or self._validates):
+        sizes = {
+            "training": len(steps),
+            "validation": len(self._validation),
+            "test": len(self._test),
+        }
+        for part, size in sizes.items():
+            if not size and (part != "validation" or self._validates):
                 raise DataError(self._too_little(part))
         self._settings = dataclasses.replace(settings, tower=settings.tower.filled_in(steps))
 
