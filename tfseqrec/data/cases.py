@@ -63,12 +63,17 @@ class Cases:
             _Past(item, log, (item != NO_ITEM) & (log.is_order == is_order), self.at, width)
             for is_order in (False, True)
         )
-        length = views.length + orders.length
-        waiting = np.argsort(-length, kind="stable")
-        while len(waiting):
-            rows = int(np.clip(_CELLS_PER_BATCH // max(length[waiting[0]], 1), 1, size))
-            cases, waiting = waiting[:rows], waiting[rows:]
+        for cases in alike_in_length(views.length + orders.length, size):
             yield Batch(cases, views.padded(cases), orders.padded(cases), item[self.at[cases]])
+
+
+def alike_in_length(lengths: np.ndarray, most: int) -> Iterator[np.ndarray]:
+    """Groups of at most `most` rows. A group is as wide as its longest, so long rows go in few."""
+    waiting = np.argsort(-lengths, kind="stable")
+    while len(waiting):
+        rows = int(np.clip(_CELLS_PER_BATCH // max(lengths[waiting[0]], 1), 1, most))
+        yield waiting[:rows]
+        waiting = waiting[rows:]
 
 
 class _Past:

@@ -72,8 +72,11 @@ class Ranker(tfrs.Model):
         groups = set(self.settings.ranker_inputs) - {without}
         scale = self._scale * [without not in needs for needs in self.feature_groups]
         shape, width = tf.shape(inputs.items), self.first.units
-        features = (tf.cast(inputs.features, tf.float32) - self._mean) * scale
-        hidden = self.first(tf.reshape(features, [tf.size(inputs.items), len(scale)]))
+        if len(scale):
+            features = (tf.cast(inputs.features, tf.float32) - self._mean) * scale
+            hidden = self.first(tf.reshape(features, [-1, len(scale)]))
+        else:  # oneDNN aborts the process on a matmul over no columns.
+            hidden = tf.convert_to_tensor(self.first.bias)
         if self.uses_content and "content" in groups:
             of_item, of_views, of_orders = self.content_parts
             hidden += of_item(tf.cast(self.content.at(tf.reshape(inputs.items, [-1])), tf.float32))

@@ -18,7 +18,7 @@ _WARM_UP_STEPS = 40
 # An epoch of a tiny log is too few steps to judge by.
 _PATIENCE_STEPS = 100
 # A validation score must rise by this share to count as better.
-_WORTHWHILE_GAIN = 0.004
+_WORTHWHILE_GAIN = 0.01
 
 
 @dataclasses.dataclass

@@ -98,7 +98,7 @@ class Caller(abc.ABC):
     def similar(self, item: Id | Ids, **options: Any) -> Any:
         """The nearest items to one item, or to each of several. See `Options`."""
         items = _several(item)
-        terms = [Options(**options).as_terms()] * len(items)
+        terms = [_option_terms(options)] * len(items)
         columns = {"item": [[one] for one in items], "options": terms}
         return self._lists("similar", columns, is_batch=_is_many(item))
 
@@ -142,12 +142,19 @@ class Caller(abc.ABC):
 def _history_columns(history: Any, options: dict[str, Any]) -> tuple[dict[str, Any], bool]:
     histories, is_batch = _rows(history)
     own = {"order": options.pop("orders", None), "event_type": options.pop("event_types", None)}
-    terms = [Options(**options).as_terms()] * len(histories)
+    terms = [_option_terms(options)] * len(histories)
     for key, values in own.items():
         if values is not None:
             rows = _beside(values, histories, is_batch, f"{key}s")
             terms = [shared + _terms(key, row) for shared, row in zip(terms, rows, strict=True)]
     return {"history": histories, "options": terms}, is_batch
+
+
+def _option_terms(options: dict[str, Any]) -> list[str]:
+    known = Options.__dataclass_fields__
+    for name in options.keys() - known.keys():
+        raise RequestError(f"There is no option {name!r}; choose from {', '.join(known)}.")
+    return Options(**options).as_terms()
 
 
 def _rows(history: Any) -> tuple[list[list[Any]], bool]:

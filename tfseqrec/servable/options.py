@@ -121,5 +121,5 @@ def _first_fault(terms: tf.Tensor, faults: dict[str, tf.Tensor]) -> tf.Tensor:
     marks = tf.concat(list(faults.values()), 1)
     first, width = tf.argmax(marks, 1, tf.int32), tf.shape(terms)[1]
     term = tf.strings.substr(tf.gather(terms, first % width, batch_dims=1), 0, 80, "UTF8_CHAR")
-    message = tf.strings.join(["The option '", term, "' ", tf.gather(list(faults), first // width)])
+    message = tf.strings.join(["The option <", term, "> ", tf.gather(list(faults), first // width)])
     return tf.where(tf.reduce_any(marks, 1), message + ".", "")

@@ -52,6 +52,9 @@ class Scorer(tf.Module):
         self._candidates = Candidates(retriever, index, attributes)
         self._size = second.settings.candidates if second else 0
 
+    def with_index(self, index: Index) -> "Scorer":
+        return Scorer(self.retriever, index, self.attributes, self.second)
+
     def default_rules(self, history: History, k: int = DEFAULT_K) -> Rules:
         seen = tf.concat(history, 1)
         excluded = seen if self.retriever.excludes_seen else seen[:, :0]

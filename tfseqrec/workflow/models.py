@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfseqrec.errors import ExportError
 from tfseqrec.servable.calls import Caller
 from tfseqrec.servable.publishing import newest_version, publish, read_description
+from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.server.session import ModelSession
 from tfseqrec.server.settings import ServerSettings
 
@@ -31,19 +32,29 @@ class Model(Caller):
     def __init__(self, stage: "Stage", scorer: "Scorer", metrics: dict[str, Any]) -> None:
         self.metrics, self.item_ids, self.tower = metrics, stage.log.item_ids, stage.tower
         self.ranker = scorer.second.ranker if scorer.second else None
-        self._log, self._scorer = stage.log, scorer
+        self._stage, self._scorer = stage, scorer
 
     @functools.cached_property
     def _functions(self) -> dict[str, Any]:
         # Here and not above, so that opening an export does not import Keras and TFRS.
         from tfseqrec.servable.signatures import Signatures
 
-        return Signatures(self._scorer, self._log).functions()
+        return Signatures(self._scorer, self._stage.log).functions()
 
     def predict(self, signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         function = self._functions[signature]
         outputs = function(*(inputs[spec.name] for spec in function.input_signature))
         return {name: tensor.numpy() for name, tensor in outputs.items()}
+
+    def with_index(self, index: str, **settings: Any) -> "Model":
+        """The same model behind another index, such as "exact" for a GPU server."""
+        chosen = IndexSettings(index, **settings)  # type: ignore[arg-type]
+        scorer = self._scorer.with_index(self._stage.index(chosen, for_export=True))
+        changed = {
+            "index": scorer.index.description,
+            "settings": self.metrics["settings"] | vars(chosen),
+        }
+        return Model(self._stage, scorer, self.metrics | changed)
 
     def export(self, export_dir: str | Path) -> Path:
         """Publishes a SavedModel as the next version in `export_dir`, and returns its folder."""
@@ -54,8 +65,8 @@ class Model(Caller):
             "index": self._scorer.index.description,
             "categorical_attributes": attributes.categorical,
             "numeric_attributes": attributes.numeric,
-            "view_events": self._log.view_events,
-            "order_events": self._log.order_events,
+            "view_events": self._stage.log.view_events,
+            "order_events": self._stage.log.order_events,
             "settings": self.metrics["settings"],
         }
         return publish(self._functions, description, self.item_ids[popular[:3]], Path(export_dir))

@@ -32,7 +32,7 @@ class Stage:
         self.retriever = Retriever(tower, recent_popularity(log))
         self.catalogue = catalogue_of(log)
         self.attributes = Attributes(self.catalogue)
-        self._indexes: dict[str, Index] = {}
+        self._scann: dict[float, Index] = {}
 
     def featurizer(self, settings: RankerSettings, content_axes: Catalogue) -> Featurizer:
         """`content_axes` is the catalogue that the ranker was, or will be, trained with."""
@@ -47,14 +47,12 @@ class Stage:
     def index(self, settings: IndexSettings, for_export: bool) -> Index:
         items = len(self.log.item_ids)
         kind = index_kind(settings.index, items) if for_export or items > _EXACT_UP_TO else "exact"
-        if kind not in self._indexes:
-            vectors = self.retriever.vectors
-            self._indexes[kind] = (
-                ExactIndex(vectors)
-                if kind == "exact"
-                else ScannIndex(vectors, self._queries, settings.index_recall)
-            )
-        return self._indexes[kind]
+        if kind == "exact":
+            return ExactIndex(self.retriever.vectors)
+        recall = settings.index_recall
+        if recall not in self._scann:
+            self._scann[recall] = ScannIndex(self.retriever.vectors, self._queries, recall)
+        return self._scann[recall]
 
     @functools.cached_property
     def _queries(self) -> np.ndarray:

@@ -1,0 +1,58 @@
+"""Small logs and models for tests."""
+
+import numpy as np
+import pandas as pd
+
+import tfseqrec
+from tfseqrec.baselines.simple import item_counts
+from tfseqrec.data.packing import Steps
+from tfseqrec.retrieval.settings import TowerSettings
+from tfseqrec.retrieval.tower import Tower
+from tfseqrec.servable.scorer import Scorer
+from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.workflow.models import Model
+from tfseqrec.workflow.stage import Stage
+
+
+def frame_of(sequences, prefix="s"):
+    rows = [(f"{prefix}{n}", str(item)) for n, items in enumerate(sequences) for item in items]
+    return pd.DataFrame(rows, columns=["session_id", "item_id"])
+
+
+def log_of(sequences, items=None, prefix="s"):
+    return tfseqrec.load(frame_of(sequences, prefix), items)
+
+
+def typed_log(*sequences):
+    """Each sequence is a string of one-letter items, in which capitals are orders."""
+    rows = [
+        (f"u{n}", letter.lower(), "purchase" if letter.isupper() else "view")
+        for n, letters in enumerate(sequences)
+        for letter in letters
+    ]
+    return tfseqrec.load(pd.DataFrame(rows, columns=["user_id", "item_id", "event_type"]))
+
+
+def random_tower(log, **settings):
+    """Untrained, with every weight moved off zero so that none can hide a fault."""
+    tower = Tower(item_counts(log), TowerSettings(**settings).filled_in(Steps.of(log)))
+    rng = np.random.default_rng(1)
+    for weight in tower.network.weights:
+        weight.assign_add(rng.normal(0, 0.05, weight.shape).astype(np.float32))
+    return tower
+
+
+def untrained_model(log, index="exact", **settings):
+    stage = Stage(log, random_tower(log, **settings))
+    scorer = Scorer(stage.retriever, stage.index(IndexSettings(index), True), stage.attributes)
+    return Model(stage, scorer, {"settings": {}})
+
+
+def padded(histories):
+    width = max(map(len, histories))
+    rows = [[item.encode() for item in row] + [b""] * (width - len(row)) for row in histories]
+    return np.array(rows, object).reshape(len(histories), width)
+
+
+def texts(rows):
+    return [[text.decode() for text in row if text] for row in rows]

@@ -1,0 +1,46 @@
+"""One simulated shop, and one two-stage model of it, for the tests that need a real model."""
+
+import numpy as np
+import pytest
+
+import tfseqrec
+from tfseqrec.simulation.shop import simulate_shop
+
+
+@pytest.fixture(scope="session")
+def shop_files(tmp_path_factory):
+    return simulate_shop(tmp_path_factory.mktemp("simulated"), events=20_000, items=1_400)
+
+
+@pytest.fixture(scope="session")
+def shop_log(shop_files):
+    return tfseqrec.load(*shop_files)
+
+
+@pytest.fixture(scope="session")
+def shop_run(tmp_path_factory):
+    return tmp_path_factory.mktemp("shop")
+
+
+@pytest.fixture(scope="session")
+def shop_model(shop_log, shop_run):
+    folders = {"run_dir": shop_run / "run", "export_dir": shop_run / "exact"}
+    return tfseqrec.fit(shop_log, epochs=3, dilations=(1, 2), quiet=True, **folders)
+
+
+@pytest.fixture(scope="session")
+def exact_export(shop_model, shop_run):
+    return shop_run / "exact" / "1"
+
+
+@pytest.fixture(scope="session")
+def scann_export(shop_model, shop_run):
+    return shop_model.with_index("scann").export(shop_run / "scann")
+
+
+@pytest.fixture(scope="session")
+def shop_histories(shop_log):
+    """100 real histories of many lengths."""
+    views = shop_log.where(~shop_log.is_order)
+    ends = np.random.default_rng(0).choice(len(views), 100)
+    return [list(views.item_ids[views.item[e - views.position[e] : e + 1]]) for e in ends]

@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tfseqrec
+from tests.building import log_of, typed_log
+from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.errors import DataError
+
+
+def timed_log(rows):
+    frame = pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp"])
+    return tfseqrec.load(frame.assign(timestamp=frame["timestamp"] + 1_700_000_000))
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(*[st.sampled_from("abcd")] * 2, st.integers(0, 12)), min_size=1))
+def test_a_time_split_puts_each_part_strictly_after_the_one_before(rows):
+    split = split_log(timed_log(rows), SplitSettings(test_share=0.3, validation_share=0.3))
+    for part in (Part.TRAINING, Part.VALIDATION):
+        earlier, later = split.log.clock[split.part <= part], split.log.clock[split.part > part]
+        assert not len(later) or earlier.max() < later.min()
+
+
+def test_a_time_split_has_the_shares_asked_for():
+    split = split_log(log_of([range(10)] * 100), SplitSettings())
+    assert np.bincount(split.part).tolist() == [765, 135, 100]
+
+
+def test_last_item_holds_out_two_events_and_never_a_first_one():
+    split = split_log(log_of(["abcd", "ab", "a"]), SplitSettings(split="last_item"))
+    assert split.part.tolist() == [0, 0, 1, 2, 0, 2, 0]
+
+
+def test_last_item_with_the_purchase_goal_cuts_at_orders():
+    split = split_log(typed_log("aAbBcCd"), SplitSettings(split="last_item", goal="purchase"))
+    assert split.part.tolist() == [0, 0, 0, 1, 1, 2, 2]
+
+
+def test_the_purchase_goal_needs_orders():
+    with pytest.raises(DataError, match=r"no event is an order.*--order_events"):
+        split_log(log_of(["ab"]), SplitSettings(goal="purchase"))
+
+
+def test_given_test_events_continue_their_sequence_and_leave_no_trace_in_training():
+    split = split_log(log_of(["ab", "cd"]), SplitSettings(), log_of(["xa"]))
+    assert "".join(split.log.item_ids[split.log.item]) == "abxacd"
+    assert (split.part == Part.TEST).tolist() == [False, False, True, True, False, False]
+    assert split.through(Part.VALIDATION).item_ids.tolist() == list("abcd")
+
+
+def test_given_test_events_cannot_precede_training_events_of_their_user():
+    with pytest.raises(DataError, match="'u' from before its last event"):
+        split_log(
+            timed_log([("u", "a", 1), ("u", "b", 9)]), SplitSettings(), timed_log([("u", "c", 5)])
+        )
+
+
+def test_the_summary_hash_tells_which_part_changed():
+    one, other = (
+        split_log(log_of([items]), SplitSettings(split="last_item")).summary()
+        for items in ("abcd", "abcx")
+    )
+    assert [one[part] == other[part] for part in one] == [True, True, False]

@@ -1,0 +1,93 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+import tfseqrec
+from tests.building import log_of, random_tower
+from tfseqrec.data.cases import Cases
+from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.evaluation.ranks import ranker_examples
+from tfseqrec.ranking.features import Lists, mean_content
+from tfseqrec.ranking.settings import RankerSettings
+from tfseqrec.servable.index import ExactIndex
+from tfseqrec.servable.scorer import Scorer, SecondStage
+from tfseqrec.tensors import Table
+from tfseqrec.workflow.stage import Stage
+
+
+def features_by_case(events):
+    """The ranker's training inputs, with attributes taken from the log's own columns."""
+    split = split_log(tfseqrec.load(events), SplitSettings(validation_share=0.3))
+    log = split.through(Part.TRAINING)
+    stage, settings = Stage(log, random_tower(log)), RankerSettings()
+    second = SecondStage(settings, stage.featurizer(settings, stage.catalogue), None)
+    scorer = Scorer(stage.retriever, ExactIndex(stage.retriever.vectors), stage.attributes, second)
+    cases = Cases.among(split.log, split.part == Part.VALIDATION, "view")
+    examples = ranker_examples(scorer, cases, log.item_ids)
+    order = np.argsort(split.log.clock[cases.at])
+    seconds = split.log.clock[cases.at][order] // 10**9
+    return seconds, [values[order] for values in examples.inputs], examples.feature_groups
+
+
+def random_events(seed):
+    rng = np.random.default_rng(seed)
+    columns = {
+        "user_id": rng.integers(1, 30, 2000),
+        "item_id": rng.integers(0, 150, 2000),
+        "event_type": rng.choice(["view", "purchase"], 2000, p=[0.8, 0.2]),
+        "brand": rng.choice(list("uvwxyz"), 2000),
+        "price": rng.uniform(1, 50, 2000),
+    }
+    return pd.DataFrame(columns).assign(timestamp=1_700_000_000 + np.arange(2000))
+
+
+def test_changing_later_events_changes_no_earlier_feature():
+    events, moment = random_events(0), 1550
+    changed = pd.concat([events[:moment], random_events(1)[moment:]])
+    # The event being predicted counts as later, too.
+    changed.loc[moment, ["user_id", "event_type"]] = events.loc[moment, "user_id"], "view"
+    events.loc[moment, "event_type"] = "view"
+    (seconds, before, groups), (_, after, _) = map(features_by_case, (events, changed))
+    earlier = np.sum(seconds <= 1_700_000_000 + moment)
+    assert earlier > 200
+    assert len(set().union(*groups)) == 7
+    for one, other in zip(before, after, strict=True):
+        np.testing.assert_allclose(one[:earlier], other[:earlier], atol=1e-3, rtol=2e-3)
+        assert not np.array_equal(one[earlier : earlier + 50], other[earlier : earlier + 50])
+
+
+def features(group, log, views, candidates, orders=""):
+    stage = Stage(dataclasses.replace(log, order_events=("purchase",)), random_tower(log))
+    featurizer = stage.featurizer(RankerSettings(ranker_inputs=group), stage.catalogue)
+    rows = [
+        tf.constant([[log.item_ids.tolist().index(item) for item in items]], tf.int32)
+        for items in (views, orders, candidates)
+    ]
+    return featurizer(Lists(*rows, tf.zeros([1, len(candidates)])))[0].features[0].numpy()
+
+
+def test_visits_count_views_and_orders_and_their_recency():
+    found = features(("visits", "orders"), log_of(["abcd"]), "abcb", "bd", orders="d")
+    assert np.expm1(found[:, [0, 4]]) == pytest.approx(np.array([[2, 0], [0, 1]]))
+    assert found[:, [1, 5]] == pytest.approx(np.array([[2**-0.5, 0], [0, 1]]))
+
+
+def test_covisits_are_read_for_the_right_pair():
+    found = np.expm1(features("covisits", log_of(["ab", "ab", "ca", "dc"]), "ad", "dcb"))
+    next_after_before_links = [[0, 0, 0, 0], [0, 0, 1, 2], [2, 2, 0, 1]]
+    assert found[:, [0, 1, 2, -1]] == pytest.approx(np.array(next_after_before_links), abs=1e-5)
+
+
+def test_matches_give_the_share_of_views_with_the_same_brand():
+    items = pd.DataFrame({"item_id": list("abcd"), "brand": ["x", "x", "y", None]})
+    found = features("matches", log_of(["abcde"], items), "cadb", "abcde")
+    assert found[:, -1] ** 2 == pytest.approx([0.5, 0.5, 0.25, 0, 0])
+
+
+def test_mean_content_ignores_padding():
+    content = Table(np.float16([[1, 2], [3, 6]]))
+    means = mean_content(content, tf.constant([[0, 1, -1], [-1, -1, -1]]))
+    assert means.numpy().tolist() == [[2, 4], [0, 0]]

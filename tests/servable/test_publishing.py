@@ -1,0 +1,82 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+import tfseqrec
+from tfseqrec.errors import ExportError
+from tfseqrec.servable.publishing import publish
+
+# Publishes a toy model, and dies without any clean-up just before the rename.
+KILLED = """
+import os, sys, pathlib
+from tests.servable import test_publishing
+pathlib.Path.rename = lambda *_: os._exit(9)
+test_publishing.publish_toy(pathlib.Path(sys.argv[1]))
+"""
+
+
+def publish_toy(folder):
+    spec = tf.TensorSpec([None, None], tf.string, "history")
+    functions = {"serving_default": tf.function(lambda history: {"same": history}, [spec])}
+    return publish(functions, {"index": {"kind": "exact"}}, ["a"], folder)
+
+
+def graph_of(export):
+    return SavedModel.FromString((export / "saved_model.pb").read_bytes()).meta_graphs[0]
+
+
+def test_versions_count_up_and_a_number_is_never_used_twice(tmp_path):
+    assert [publish_toy(tmp_path).name for _ in range(2)] == ["1", "2"]
+    shutil.rmtree(tmp_path / "2")
+    assert publish_toy(tmp_path).name == "3"
+    (tmp_path / "0010").mkdir()
+    assert publish_toy(tmp_path).name == "11"
+
+
+def test_an_export_killed_midway_leaves_no_numbered_folder(tmp_path):
+    publish_toy(tmp_path)
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path], check=False).returncode == 9
+    assert [path.name for path in tmp_path.iterdir() if not path.name.startswith(".")] == ["1"]
+    assert tfseqrec.Export(tmp_path).path.name == "1"
+
+
+def test_a_missing_damaged_or_newer_export_is_a_clear_error(tmp_path):
+    with pytest.raises(ExportError, match="no export in"):
+        tfseqrec.Export(tmp_path)
+    version = publish_toy(tmp_path)
+    (version / "saved_model.pb").write_text("cut short")
+    with pytest.raises(ExportError, match="Cannot open"):
+        tfseqrec.Export(tmp_path)
+    (version / "assets.extra" / "tfseqrec.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(ExportError, match="newer tfseqrec"):
+        tfseqrec.Export(tmp_path)
+
+
+def test_exports_hold_no_xla_or_python_and_only_scann_holds_custom_ops(exact_export, scann_export):
+    for export, has_scann in ((exact_export, False), (scann_export, True)):
+        functions = graph_of(export).graph_def.library.function
+        ops = {node.op for function in functions for node in function.node_def}
+        assert any(">" in op for op in ops) == has_scann
+        assert not any("PyFunc" in op or "Xla" in op for op in ops)
+        assert not any(function.attr["_XlaMustCompile"].b for function in functions)
+
+
+def test_every_tensor_has_a_batch_dimension_and_every_signature_a_warm_up(exact_export):
+    signatures = dict(graph_of(exact_export).signature_def)
+    del signatures["__saved_model_init_op"]
+    for name, signature in signatures.items():
+        assert not signature.defaults
+        for tensor in [*signature.inputs.values(), *signature.outputs.values()]:
+            first, *later = (dimension.size for dimension in tensor.tensor_shape.dim)
+            assert first == -1
+            assert tf.as_dtype(tensor.dtype) in (tf.string, tf.float32)
+            assert not (name.endswith("_packed") and -1 in later)
+    records = tf.data.TFRecordDataset(str(exact_export / "assets.extra/tf_serving_warmup_requests"))
+    logs = [PredictionLog.FromString(record) for record in records.as_numpy_iterator()]
+    assert {log.predict_log.request.model_spec.signature_name for log in logs} == set(signatures)
