@@ -66,3 +66,10 @@ def score_export(export_dir, histories, targets):
 
 def show(name, figures):
     print(json.dumps({"name": name, **figures}), flush=True)
+
+
+def histories_of(log, count, seed=0):
+    """The views up to each of `count` events drawn from a log."""
+    views = log.where(~log.is_order)
+    ends = np.random.default_rng(seed).choice(len(views), count)
+    return [views.item_ids[views.item[e - views.position[e] : e + 1]].tolist() for e in ends]

@@ -1,0 +1,46 @@
+"""Writes flags.md from the settings classes: python docs/write_flags.py"""
+
+from pathlib import Path
+
+from tfseqrec import train
+from tfseqrec.data.settings import ReadSettings
+from tfseqrec.describe import DescribeSettings
+from tfseqrec.recommend import RecommendSettings
+from tfseqrec.server.settings import ServerSettings
+from tfseqrec.simulation.settings import SimulationSettings
+
+PAGE = Path(__file__).with_name("flags.md")
+INTRODUCTION = """# Flags
+
+Every command takes `--flagfile=FILE` and `--help`; later flags override earlier ones. A list is
+written `a,b,c`. `--tensorflow_logs` shows what TensorFlow logs. In Python, flags are keyword
+arguments of the same names. `python docs/write_flags.py` writes this page.
+"""
+SECTIONS = {
+    "train": [settings for settings in train.SETTINGS if settings is not ReadSettings],
+    "Reading logs, in every command that takes --events": [ReadSettings],
+    "recommend": [RecommendSettings],
+    "serve": [ServerSettings],
+    "describe": [DescribeSettings],
+    "simulate": [SimulationSettings],
+}
+
+
+def row(field):
+    default = ",".join(map(str, field.default or ())) if field.many else field.default
+    default = "" if default in (None, "") else f"`{default}`"
+    choices = f" Values: {', '.join(field.choices)}." if field.choices else ""
+    meaning = (field.help + choices).replace("|", "\\|")
+    return f"| `--{field.name}` | {default} | {meaning} |"
+
+
+def page():
+    lines = [INTRODUCTION]
+    for title, classes in SECTIONS.items():
+        lines += [f"## {title}", "", "| Flag | Default | Meaning |", "|---|---|---|"]
+        lines += [*(row(field) for settings in classes for field in settings.declared()), ""]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
