@@ -70,4 +70,52 @@ def adaptive_hinge(
     return tf.nn.relu(1 - target + tf.reduce_max(tf.concat([hardest[:, None], rivals], 1), 1))
 
 
-LOSSES: dict[str, Loss] = {"softmax": sampled_softmax, "adaptive_hinge": adaptive_hinge}
+def sigmoid_softmax(
+    queries: tf.Tensor, target: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
+) -> tf.Tensor:
+    """Cross-entropy with odds that are sigmoids of the scores (Christodoulou 2017, equation 11)."""
+    scores, counted = _all_rivals(queries, negatives, rivals)
+    weights = tf.concat([negatives.weights, tf.ones(tf.shape(rivals)[1:])], 0)
+    others = tf.reduce_sum(tf.sigmoid(scores) * counted * weights, 1)
+    return tf.nn.softplus(tf.math.log(others + 1e-30) - tf.math.log_sigmoid(target))
+
+
+def bpr(
+    queries: tf.Tensor, target: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
+) -> tf.Tensor:
+    """The mean of -log sigmoid(target - negative) (Hidasi et al. 2016)."""
+    scores, counted = _all_rivals(queries, negatives, rivals)
+    return _mean(tf.nn.softplus(scores - target[:, None]), counted)
+
+
+def top1(
+    queries: tf.Tensor, target: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
+) -> tf.Tensor:
+    """A smooth share of negatives that win, plus a pull of theirs to 0 (Hidasi et al. 2016)."""
+    scores, counted = _all_rivals(queries, negatives, rivals)
+    return _mean(tf.sigmoid(scores - target[:, None]) + tf.sigmoid(tf.square(scores)), counted)
+
+
+def _all_rivals(
+    queries: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Scores `[steps, negatives and rivals]`, and 1 for each that counts or else 0."""
+    scores = tf.matmul(queries, negatives.vectors, transpose_b=True)
+    counted = negatives.masked(tf.broadcast_to(tf.sign(negatives.weights), tf.shape(scores)), 0.0)
+    return (
+        tf.concat([scores, rivals], 1),
+        tf.concat([counted, tf.cast(rivals > MASKED, tf.float32)], 1),
+    )
+
+
+def _mean(values: tf.Tensor, counted: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(values * counted, 1) / tf.maximum(tf.reduce_sum(counted, 1), 1.0)
+
+
+LOSSES: dict[str, Loss] = {
+    "softmax": sampled_softmax,
+    "sigmoid_softmax": sigmoid_softmax,
+    "adaptive_hinge": adaptive_hinge,
+    "bpr": bpr,
+    "top1": top1,
+}

@@ -1,24 +1,70 @@
-"""The item table's optimizer, and the learning-rate schedule."""
+"""Adagrad for the item table and for the network, and the learning-rate schedule."""
+
+from typing import Any
 
 import tensorflow as tf
 import tf_keras as keras
 
 
 class RowAdagrad:
-    """Adagrad with one accumulator a row, touching only the rows that a step has used."""
+    """Adagrad with one accumulator a row, touching only the rows that a step has used.
 
-    def __init__(self, table: tf.Variable) -> None:
-        self._table = table
+    Nesterov `momentum` and the `l2` penalty likewise act on a row only when it is used.
+    """
+
+    def __init__(self, table: tf.Variable, momentum: float = 0.0, l2: float = 0.0) -> None:
+        self._table, self._momentum, self._l2 = table, momentum, l2
+        if momentum:
+            self._velocity = tf.Variable(tf.zeros_like(table), trainable=False)
         self._squares = tf.Variable(tf.zeros(table.shape[:1]), trainable=False)
 
     def apply(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
         """Updates `rows` `[n]`, which may repeat, by their `gradients` `[n, dimensions]`."""
         touched, slot = tf.unique(rows)
         summed = tf.math.unsorted_segment_sum(gradients, slot, tf.size(touched))
+        if self._l2:
+            summed += self._l2 * tf.gather(self._table, touched)
         squares = tf.gather(self._squares, touched) + tf.reduce_mean(tf.square(summed), 1)
         self._squares.scatter_update(tf.IndexedSlices(squares, touched))
         step = summed * (rate * tf.math.rsqrt(squares + 1e-12))[:, None]
+        if self._momentum:
+            step, velocity = _nesterov(step, tf.gather(self._velocity, touched), self._momentum)
+            self._velocity.scatter_update(tf.IndexedSlices(velocity, touched))
         self._table.scatter_sub(tf.IndexedSlices(step, touched))
+
+
+class NesterovAdagrad(keras.optimizers.legacy.Optimizer):
+    """Adagrad whose steps gather Nesterov momentum. Keras's own has none."""
+
+    def __init__(self, learning_rate: Any, momentum: float = 0.0, name: str = "Adagrad") -> None:
+        super().__init__(name)
+        self._set_hyper("learning_rate", learning_rate)
+        self._momentum = momentum
+
+    def get_config(self) -> dict[str, Any]:
+        rate = self._serialize_hyperparameter("learning_rate")
+        return {**super().get_config(), "learning_rate": rate, "momentum": self._momentum}
+
+    def _create_slots(self, var_list: list[tf.Variable]) -> None:
+        for name in ("squares", "velocity"):
+            for variable in var_list:
+                self.add_slot(variable, name)
+
+    def _resource_apply_dense(self, grad: tf.Tensor, handle: tf.Variable) -> tf.Operation:
+        squares = self.get_slot(handle, "squares").assign_add(tf.square(grad))
+        # Without the constant, a first step would move every weight by the whole rate.
+        step = self._decayed_lr(tf.float32) * grad * tf.math.rsqrt(squares + 1e-6)
+        if self._momentum:
+            slot = self.get_slot(handle, "velocity")
+            step, velocity = _nesterov(step, slot, self._momentum)
+            slot.assign(velocity)
+        return handle.assign_sub(step, read_value=False)
+
+
+def _nesterov(step: tf.Tensor, velocity: tf.Tensor, momentum: float) -> tuple[tf.Tensor, tf.Tensor]:
+    """The step with its look ahead, and the new velocity."""
+    velocity = momentum * velocity + step
+    return step + momentum * velocity, velocity
 
 
 class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):

@@ -6,7 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
-from tfseqrec.retrieval.query import RECENT, latest_visits
+from tfseqrec.retrieval.latent import UNSEEDED, seeded_normal
+from tfseqrec.retrieval.query import RECENT, Query, latest_visits
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.tensors import MASKED, Table, fitted
 
@@ -18,13 +19,14 @@ class Taste(NamedTuple):
     recent: tf.Tensor  # [batch, RECENT] distinct items that earn a bonus, or -1
     bonus: tf.Tensor  # [batch, RECENT]
     is_cold: tf.Tensor  # [batch] the history has no known item, so popularity stands in
+    uncertainty: tf.Tensor | None = None  # [batch] the posterior's mean variance; ReLaVaR only
 
 
 class Retriever(tf.Module):
     """Scores items with the tower's weights.
 
     Args:
-        tower: Its network is shared; its item vectors are copied.
+        tower: Its network and one-hot inputs are shared; its item vectors are copied.
         popularity: `[items]` positive recent counts.
     """
 
@@ -33,22 +35,29 @@ class Retriever(tf.Module):
         self.network = tower.network
         self.excludes_seen = tower.settings.seen == "exclude"
         self.vectors = Table(tower.item_vectors())
+        self._one_hot_table = tower.one_hot_table
         self.item_count = len(popularity)
         self.popularity = Table(np.log(popularity / popularity.sum()).astype(np.float32))
         self.popular = Table(np.argsort(-popularity, kind="stable").astype(np.int32))
 
-    def taste(self, views: tf.Tensor) -> Taste:
-        """`views` are `[batch, any]`, newest first."""
+    def taste(self, views: tf.Tensor, seeds: tf.Tensor | None = None) -> Taste:
+        """`views` are `[batch, any]`, newest first.
+
+        ReLaVaR draws from its posterior for each row whose seed, in `seeds` `[batch]`, is not -1.
+        """
         views = fitted(views, self.network.history_length)
-        query = self.network(self.vectors.at(views), views != NO_ITEM)
+        if self.network.is_latent:
+            query, uncertainty = self._inferred(views, seeds)
+        else:
+            query, uncertainty = self.network(self._inputs(views), views != NO_ITEM), None
         # A tower that never offers seen items has not learnt a bonus for them.
         recent = views[:, :RECENT]
         recent = tf.fill(tf.shape(recent), NO_ITEM) if self.excludes_seen else latest_visits(recent)
         bonus = tf.where(recent == NO_ITEM, 0.0, query.bonus)
-        return Taste(query.vector, recent, bonus, views[:, 0] == NO_ITEM)
+        return Taste(query.vector, recent, bonus, views[:, 0] == NO_ITEM, uncertainty)
 
     def likeness(self, items: tf.Tensor) -> Taste:
-        """The taste under which a score is the cosine with each of `items` `[batch]`."""
+        """The taste under which a score is the dot product with each of `items` `[batch]`."""
         recent = tf.fill([tf.size(items), RECENT], NO_ITEM)
         return Taste(self.vectors.at(items), recent, tf.zeros(tf.shape(recent)), items == NO_ITEM)
 
@@ -71,6 +80,25 @@ class Retriever(tf.Module):
             masks = tf.where(seen == NO_ITEM, np.inf, MASKED)
             return tf.tensor_scatter_nd_min(scores, _cells(seen), masks)
         return tf.tensor_scatter_nd_add(scores, _cells(taste.recent), taste.bonus)
+
+    def _inputs(self, views: tf.Tensor) -> tf.Tensor:
+        if self._one_hot_table is None:
+            return self.vectors.at(views)
+        return tf.gather(self._one_hot_table, tf.maximum(views, 0))
+
+    def _inferred(self, views: tf.Tensor, seeds: tf.Tensor | None) -> tuple[Query, tf.Tensor]:
+        """ReLaVaR's query and uncertainty."""
+        network, settings = self.network, self.network.settings
+        reading = network.read(self._inputs(views), views != NO_ITEM)
+        uncertainty = network.posterior(reading).uncertainty()
+        if seeds is None and not settings.prediction_samples:
+            return network.query(reading), uncertainty
+        seeds = tf.fill(tf.shape(views)[:1], UNSEEDED) if seeds is None else seeds
+        draws, read = settings.prediction_samples or 1, views[:, : settings.max_length]
+        normal = seeded_normal(read, seeds, draws, settings.dimensions)
+        if not settings.prediction_samples:
+            normal *= tf.cast(seeds != UNSEEDED, tf.float32)[:, None]
+        return network.sampled_query(reading, normal), uncertainty
 
 
 def _cells(items: tf.Tensor) -> tf.Tensor:

@@ -1,27 +1,54 @@
 """The tower's settings, and the rules that fill in those left to the data."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from tfseqrec.data.packing import Steps
+from tfseqrec.errors import SettingsError
 from tfseqrec.settings import Settings, setting
 
 KERNEL_WIDTH = 3
 # Below this share of repeated items, offering a seen item again costs more than it gains.
 _RARE_REPEATS = 0.01
+_DEFAULTS = {
+    "kernel_width": KERNEL_WIDTH,
+    "activation": "gated",
+    "variance": "isotropic",
+    "kl_weight": 0.01,
+}
+_CONV, _RELAVAR = {"encoder": ("conv",)}, {"encoder": ("relavar",)}
+# The settings that only some models have, and the choices that each needs. They default to None.
+_NEEDS: dict[str, dict[str, tuple[str, ...]]] = {
+    "dilations": _CONV,
+    "kernel_width": _CONV,
+    "activation": _CONV,
+    "weight_norm": _CONV,
+    "one_hot": {"encoder": ("gru", "lstm", "relavar"), "head": ("dot",)},
+    "variance": _RELAVAR,
+    "kl_weight": _RELAVAR,
+    "kl_annealing_steps": _RELAVAR,
+    "prediction_samples": _RELAVAR,
+    "temperature": {"head": ("attention",)},
+    "negatives_per_event": {"loss": ("adaptive_hinge", "bpr", "top1")},
+    "momentum": {"optimizer": ("adagrad",)},
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class TowerSettings(Settings):
-    encoder: Literal["conv"] = setting("conv", "The network that reads a history.")
-    loss: Literal["softmax", "adaptive_hinge"] = setting(
-        "softmax", "Sampled softmax, or the hinge on the best-scoring sampled negative."
+    encoder: Literal["conv", "relavar", "gru", "lstm", "pool"] = setting(
+        "conv", "The network that reads a history."
+    )
+    loss: Literal["softmax", "sigmoid_softmax", "adaptive_hinge", "bpr", "top1"] = setting(
+        "softmax",
+        "Sampled cross-entropy, the same over sigmoids of the scores, the hinge on the "
+        "best-scoring negative, or a pairwise loss of GRU4Rec.",
     )
     epochs: int | None = setting(None, "Passes over the log. Default: validation decides.", 1)
     seed: int = setting(0, "The same seed and log give the same model.", 0, 2**31 - 1)
-    dimensions: int = setting(64, "Width of item vectors.", 2, 1024)
+    dimensions: int = setting(64, "Width of item vectors and of the encoder.", 2, 2048)
     dilations: tuple[int, ...] | None = setting(
         None, "Dilation rate of each Conv1D block. Default: from sequence lengths.", 1, 512
     )
@@ -39,26 +66,108 @@ class TowerSettings(Settings):
     )
     negatives: int = setting(1000, "Sampled items that a batch is contrasted with.", 1, 16384)
     batch_size: int | None = setting(
-        None, "Events in a training step. Default: from the size of the log.", 16, 16384
+        None, "Events in a training step. Default: from the size of the log.", 16, 32000
     )
-    learning_rate: float = setting(0.003, "Adam's peak rate for the network.", 1e-9)
+    learning_rate: float = setting(0.003, "The optimizer's peak rate for the network.", 1e-9)
     item_learning_rate: float = setting(0.15, "Row-wise Adagrad's peak rate for item vectors.", 0)
 
+    head: Literal["attention", "dot"] = setting(
+        "attention",
+        "Add attention over recent items and a bonus for returning, and score by cosine; or "
+        "score by the plain dot product with the encoder's output, as the papers do.",
+    )
+    max_length: int | None = setting(
+        None,
+        "Training cuts sequences into pieces this long, and answers read this many items. "
+        "Default: no limit for conv, or else from sequence lengths.",
+        1,
+        1000,
+    )
+    kernel_width: int | None = setting(None, "Taps of each Conv1D. Default: 3.", 1, 32)
+    activation: Literal["gated", "relu", "tanh"] | None = setting(
+        None, "Conv1D blocks: RMS norm and a SiLU gate (the default), or plain relu or tanh."
+    )
+    weight_norm: bool | None = setting(None, "Learn each Conv1D filter's length on its own.")
+    one_hot: bool | None = setting(
+        None, "Feed a recurrent encoder one-hot items, and not the vectors that score them."
+    )
+    variance: Literal["isotropic", "diagonal"] | None = setting(
+        None, "ReLaVaR's posterior has one variance (the default), or one for each dimension."
+    )
+    kl_weight: float | None = setting(
+        None, "Weight of ReLaVaR's KL term; 1 gives the ELBO. Default: 0.01.", 0
+    )
+    kl_annealing_steps: int | None = setting(
+        None, "Training steps over which the KL weight rises from 0. Default: none.", 0
+    )
+    prediction_samples: int | None = setting(
+        None, "ReLaVaR averages the scores of this many draws. Default: it uses the mean.", 1, 100
+    )
+    negatives_per_event: int | None = setting(
+        None, "Each event meets only about this many of the batch's negatives. Default: all.", 1
+    )
+    unseen_negatives: bool = setting(
+        False, "Take no item of a sequence, earlier or later, as a negative for it."
+    )
+    optimizer: Literal["adam", "adagrad"] = setting("adam", "What trains the network.")
+    momentum: float | None = setting(
+        None, "Nesterov momentum for Adagrad, on item vectors too. Default: none.", 0, 0.99
+    )
+    schedule: Literal["trapezoid", "constant"] = setting(
+        "trapezoid", "Learning rates warm up and fall to zero, or stay as given."
+    )
+    initializer: Literal["scaled", "glorot_normal"] = setting(
+        "scaled", "Starting weights: normal at a scale that suits each layer, or Glorot normal."
+    )
+    l2: float = setting(0.0, "L2 penalty on the network, and on the item vectors of a step.", 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in _NEEDS:
+            if getattr(self, name) is not None and (choice := self._ruled_out_by(name)):
+                raise SettingsError(
+                    f"--{name} does not apply to --{choice}={getattr(self, choice)}; drop it, "
+                    f"or use --{choice}={'|'.join(_NEEDS[name][choice])}."
+                )
+        if (self.negatives_per_event or 0) > self.negatives:
+            raise SettingsError(
+                f"--negatives_per_event is more than the {self.negatives} that a batch has; "
+                "lower it, or raise --negatives."
+            )
+
+    @property
+    def is_glorot(self) -> bool:
+        return self.initializer == "glorot_normal"
+
+    def applies(self, name: str) -> bool:
+        """Whether the chosen model has the setting `name`."""
+        return self._ruled_out_by(name) is None
+
     def filled_in(self, steps: Steps) -> "TowerSettings":
-        """These settings with every open one but `epochs` decided from the training steps."""
+        """These settings with the open ones that the model needs, but `epochs`, decided."""
         per_item = np.log(len(steps) / len(np.unique(steps.targets)))
-        history = np.quantile(steps.position + 1, 0.8)
-        depth = np.clip(np.ceil(np.log2(history / (KERNEL_WIDTH - 1) + 1)), 2, 6)
-        decided = {
+        history, long_history = np.quantile(steps.position + 1, [0.8, 0.95])
+        history = min(history, self.max_length or history)
+        reach = max((self.kernel_width or KERNEL_WIDTH) - 1, 1)
+        depth = np.clip(np.ceil(np.log2(history / reach + 1)), 2, 6)
+        decided: dict[str, Any] = _DEFAULTS | {
             "dilations": tuple(2**block for block in range(int(depth))),
+            "max_length": None if self.encoder == "conv" else int(np.clip(long_history, 20, 64)),
             "seen": "exclude" if steps.repeat_rate() < _RARE_REPEATS else "allow",
             "dropout": _between(np.log(len(steps)), np.log([1e5, 4e5]), [0.5, 0.2]),
             "item_dropout": _between(per_item, np.log([20, 200]), [0.2, 0.0]),
             "temperature": _between(per_item, np.log([10, 200]), [0.1, 0.06]),
             "batch_size": 2 ** int(np.clip(np.log2(len(steps) / 40), 5, 11)),
         }
+        decided = {name: value for name, value in decided.items() if self.applies(name)}
         given = {name: value for name, value in vars(self).items() if value is not None}
         return TowerSettings.picked_from(decided | given)
+
+    def _ruled_out_by(self, name: str) -> str | None:
+        needs = _NEEDS.get(name, {})
+        return next(
+            (choice for choice in needs if getattr(self, choice) not in needs[choice]), None
+        )
 
 
 def _between(value: float, ends: np.ndarray, results: list[float]) -> float:

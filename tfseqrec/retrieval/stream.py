@@ -1,5 +1,7 @@
 """Operations on a packed stream, where `position` `[steps]` says where each sequence starts."""
 
+import math
+
 import tensorflow as tf
 
 
@@ -31,10 +33,10 @@ def first_visits(column: tf.Tensor, position: tf.Tensor, columns: int) -> tf.Ten
 
 
 class Noise:
-    """Dropout masks for one training step, from an integer hash that XLA fuses away.
+    """Random numbers for one training step, from an integer hash that XLA fuses away.
 
     On a CPU, TensorFlow's generators cost more than the convolutions. Without a seed, as at
-    inference, nothing is dropped.
+    inference, nothing is dropped or added.
     """
 
     def __init__(self, seed: tf.Tensor | None = None) -> None:
@@ -44,14 +46,31 @@ class Noise:
     def drop(self, values: tf.Tensor, rate: float) -> tf.Tensor:
         if self._seed is None or not rate:
             return values
-        self._masks += 1
-        key = _scrambled(_scrambled(tf.cast(self._seed, tf.uint32)) + self._masks)
-        cells = tf.reshape(tf.cast(tf.range(tf.size(values)), tf.uint32), tf.shape(values))
-        keep = _scrambled(cells + key) >= tf.constant(int(rate * 2**32), tf.uint32)
+        keep = self._bits(values) >= tf.constant(int(rate * 2**32), tf.uint32)
         return tf.where(keep, values / (1 - rate), 0.0)
 
+    def normal(self, like: tf.Tensor) -> tf.Tensor:
+        """Standard normal values in the shape of `like`."""
+        return tf.zeros_like(like) if self._seed is None else normal_from(self._bits(like))
 
-def _scrambled(bits: tf.Tensor) -> tf.Tensor:
+    def _bits(self, like: tf.Tensor) -> tf.Tensor:
+        self._masks += 1
+        key = scrambled(scrambled(tf.cast(self._seed, tf.uint32)) + self._masks)
+        cells = tf.reshape(tf.cast(tf.range(tf.size(like)), tf.uint32), tf.shape(like))
+        return scrambled(cells + key)
+
+
+def normal_from(bits: tf.Tensor) -> tf.Tensor:
+    """Standard normal values from uniform uint32 ones, by the Box-Muller transform."""
+    radius, angle = (
+        (tf.cast(tf.bitwise.right_shift(part, 9), tf.float32) + 0.5) / 2**23
+        for part in (bits, scrambled(bits))
+    )
+    return tf.sqrt(-2 * tf.math.log(radius)) * tf.cos(2 * math.pi * angle)
+
+
+def scrambled(bits: tf.Tensor) -> tf.Tensor:
+    """A hash of each uint32."""
     for odd in (0x9E3779B1, 0x85EBCA6B):
         bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, 16))
         bits *= tf.constant(odd, tf.uint32)

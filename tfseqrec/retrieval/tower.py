@@ -9,6 +9,7 @@ import tf_keras as keras
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.packing import Steps
 from tfseqrec.keras2 import tfrs
+from tfseqrec.retrieval.initializers import item_table
 from tfseqrec.retrieval.losses import LOSSES, Negatives
 from tfseqrec.retrieval.optimizers import RowAdagrad
 from tfseqrec.retrieval.query import RECENT, Query, QueryNetwork, latest_visits
@@ -19,6 +20,7 @@ from tfseqrec.retrieval.task import SampledRetrieval
 from tfseqrec.tensors import MASKED, fitted
 
 Packed = dict[str, tf.Tensor]
+_NEVER = np.iinfo(np.int16).max
 
 
 class Tower(tfrs.Model):
@@ -37,13 +39,22 @@ class Tower(tfrs.Model):
         self.settings = settings
         rng = np.random.default_rng(settings.seed)
         self.network = QueryNetwork(settings, rng)
-        vectors = rng.standard_normal((len(item_counts), settings.dimensions), np.float32)
-        self.table = tf.Variable(0.05 * vectors, name="items")
+
+        def table(name: str, width: int) -> tf.Variable:
+            start = item_table(len(item_counts), width, rng, settings.is_glorot)
+            return tf.Variable(start, name=name)
+
+        self.table = table("items", settings.dimensions)
+        self.one_hot_table = (
+            table("inputs", self.network.encoder.input_width) if settings.one_hot else None
+        )
         self.task = SampledRetrieval(LOSSES[settings.loss])
         # The hinge has no correction for how negatives were drawn, so it needs them uniform.
-        power = 0.5 if settings.loss == "softmax" else 0.0
+        power = 0.0 if settings.loss == "adaptive_hinge" else 0.5
         self._sampler = NegativeSampler(item_counts**power + 0.5, settings.negatives)
-        self._table_optimizer = RowAdagrad(self.table)
+        self._table_optimizers = [
+            RowAdagrad(table, settings.momentum or 0.0, settings.l2) for table in self._tables()
+        ]
         self._mean_loss = keras.metrics.Mean("loss")
 
     def dataset(self, steps: Steps) -> tf.data.Dataset:
@@ -57,30 +68,39 @@ class Tower(tfrs.Model):
         return batches.apply(tf.data.experimental.assert_cardinality(steps.batch_count(size)))
 
     def item_vectors(self) -> tf.Tensor:
-        """`[items, dimensions]` unit vectors."""
-        return tf.nn.l2_normalize(self.table, -1)
+        """`[items, dimensions]` as they are scored: unit vectors, unless the head is "dot"."""
+        return self._scaled(self.table)
 
     def call(self, views: tf.Tensor) -> Query:
         """`[batch, any]` items, newest first and filled up with -1, give each row's query."""
         views = fitted(views, self.network.history_length)
-        units = tf.nn.l2_normalize(tf.gather(self.table, tf.maximum(views, 0)), -1)
+        units = self._scaled(tf.gather(self._tables()[0], tf.maximum(views, 0)))
         return self.network(units, views != NO_ITEM)
 
     def compute_loss(self, inputs: Packed, training: bool = False) -> tf.Tensor:
         inputs, rows = self._with_negatives(inputs, tf.constant(0, tf.int64))
         noise = Noise(inputs["seed"] if training else None)
-        return self._loss(tf.gather(self.table, rows), inputs, noise)
+        return self._loss(self._gathered(rows), inputs, noise)
 
     def train_step(self, inputs: Packed) -> dict[str, tf.Tensor]:
         # Rows are gathered and updated outside XLA, which would copy the whole table.
         inputs, rows = self._with_negatives(inputs, self.optimizer.iterations)
-        loss, row_gradients, gradients = self._gradients(tf.gather(self.table, rows), inputs)
+        if annealing := self.settings.kl_annealing_steps:
+            done = tf.cast(self.optimizer.iterations, tf.float32) / annealing
+            inputs["kl_share"] = tf.minimum(done, 1.0)
+        loss, row_gradients, gradients = self._gradients(self._gathered(rows), inputs)
         rate = self.optimizer.learning_rate
         if isinstance(rate, keras.optimizers.schedules.LearningRateSchedule):
             rate = rate(self.optimizer.iterations)
         ratio = self.settings.item_learning_rate / self.settings.learning_rate
-        self._table_optimizer.apply(rows, row_gradients, ratio * rate)
-        self.optimizer.apply_gradients(zip(gradients, self.network.trainable_weights, strict=True))
+        for optimizer, used, change in zip(
+            self._table_optimizers, rows, row_gradients, strict=True
+        ):
+            optimizer.apply(used, change, ratio * rate)
+        if weights := self.network.trainable_weights:
+            self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
+        else:
+            self.optimizer.iterations.assign_add(1)
         return self._tracked(loss, inputs)
 
     def test_step(self, inputs: Packed) -> dict[str, tf.Tensor]:
@@ -90,8 +110,18 @@ class Tower(tfrs.Model):
         self._mean_loss.update_state(loss, tf.math.count_nonzero(inputs["targets"] != NO_ITEM))
         return {"loss": self._mean_loss.result()}
 
-    def _with_negatives(self, inputs: Packed, step: tf.Tensor) -> tuple[Packed, tf.Tensor]:
-        """The batch with its negatives, and the table rows that it uses."""
+    def _tables(self) -> list[tf.Variable]:
+        """The first is read from, and the last is scored against."""
+        return [self.table] if self.one_hot_table is None else [self.one_hot_table, self.table]
+
+    def _gathered(self, rows: list[tf.Tensor]) -> list[tf.Tensor]:
+        return [tf.gather(table, used) for table, used in zip(self._tables(), rows, strict=True)]
+
+    def _scaled(self, vectors: tf.Tensor) -> tf.Tensor:
+        return tf.nn.l2_normalize(vectors, -1) if self.network.is_cosine else tf.identity(vectors)
+
+    def _with_negatives(self, inputs: Packed, step: tf.Tensor) -> tuple[Packed, list[tf.Tensor]]:
+        """The batch with its negatives, and the rows that it uses of each table."""
         seed = tf.stack([tf.constant(self.settings.seed, tf.int64), step])
         negatives, weights = self._sampler.draw(seed)
 
@@ -105,35 +135,74 @@ class Tower(tfrs.Model):
             "target_column": column(inputs["targets"]),
             "seed": (seed[0] * 1_000_003 + step) % 2**32,
         }
-        if self.settings.seen == "exclude":
-            count = self._sampler.count
-            drawn["first_visits"] = first_visits(drawn["item_column"], inputs["position"], count)
-        rows = tf.concat([inputs["items"], tf.maximum(inputs["targets"], 0), negatives], 0)
-        return inputs | drawn, rows
+        position, count = inputs["position"], self._sampler.count
+        if self.settings.unseen_negatives:
+            read, wanted = (
+                first_visits(drawn[name], position, count)
+                for name in ("item_column", "target_column")
+            )
+            drawn["interacted"] = tf.minimum(read, wanted) < _NEVER
+        elif self.settings.seen == "exclude":
+            drawn["first_visits"] = first_visits(drawn["item_column"], position, count)
+        rows = [inputs["items"], tf.maximum(inputs["targets"], 0), negatives]
+        if self.one_hot_table is None:
+            return inputs | drawn, [tf.concat(rows, 0)]
+        return inputs | drawn, [rows[0], tf.concat(rows[1:], 0)]
 
     @tf.function(jit_compile=True, autograph=False)
-    def _gradients(self, vectors: tf.Tensor, inputs: Packed) -> tuple[Any, ...]:
+    def _gradients(self, vectors: list[tf.Tensor], inputs: Packed) -> tuple[Any, ...]:
         with tf.GradientTape() as tape:
             tape.watch(vectors)
             loss = self._loss(vectors, inputs, Noise(inputs["seed"]))
-        sources = [vectors, self.network.trainable_weights]
-        return loss, *tape.gradient(loss, sources, unconnected_gradients="zero")
+        weights = self.network.trainable_weights
+        of_rows, gradients = tape.gradient(loss, [vectors, weights], unconnected_gradients="zero")
+        if l2 := self.settings.l2:
+            gradients = [g + l2 * weight for g, weight in zip(gradients, weights, strict=True)]
+        return loss, list(map(tf.convert_to_tensor, of_rows)), gradients
 
-    def _loss(self, vectors: tf.Tensor, inputs: Packed, noise: Noise) -> tf.Tensor:
-        items, targets, position = inputs["items"], inputs["targets"], inputs["position"]
-        steps, count = items.shape[0], self._sampler.count
-        units, candidates = tf.split(tf.nn.l2_normalize(vectors, -1), [steps, steps + count])
+    def _loss(self, vectors: list[tf.Tensor], inputs: Packed, noise: Noise) -> tf.Tensor:
+        steps, count = inputs["items"].shape[0], self._sampler.count
+        if self.one_hot_table is None:
+            vectors = tf.split(self._scaled(vectors[0]), [steps, steps + count])
+        units, candidates = vectors
         candidates = noise.drop(candidates, self.settings.item_dropout or 0.0)
-        positives, negatives = tf.split(candidates, [steps, count])
-        query = self.network.on_stream(units, position, noise)
+        reading = self.network.read_stream(units, inputs["position"], noise)
+        weight = tf.cast(inputs["targets"] != NO_ITEM, tf.float32)
+        query = self.network.query(reading, noise)
+        loss = self._ranking_loss(query, units, candidates, inputs, weight)
+        if not self.network.is_latent:
+            return loss
+        divergence = tf.reduce_sum(self.network.posterior(reading).divergence() * weight)
+        kl_weight = self.settings.kl_weight * inputs.get("kl_share", 1.0)
+        return loss + kl_weight * divergence / tf.reduce_sum(weight)
 
-        # Seen items are no negatives: they are either never offered, or scored as repeats.
-        rivals = Negatives(negatives, inputs["negative_weights"], inputs["target_column"][:, None])
-        weight = tf.cast(targets != NO_ITEM, tf.float32)
-        if self.settings.seen == "exclude":
-            seen = inputs["first_visits"] <= np.arange(steps, dtype=np.int16)[:, None]
-            return self.task(query.vector, positives, rivals._replace(banned=seen), weight)
+    def _banned(self, inputs: Packed) -> tf.Tensor | None:
+        """`[steps, negatives]` those that each step ignores, if they are many."""
+        steps, count = inputs["items"].shape[0], self._sampler.count
+        banned = inputs.get("interacted")
+        if "first_visits" in inputs:
+            banned = inputs["first_visits"] <= np.arange(steps, dtype=np.int16)[:, None]
+        if (stride := count // (self.settings.negatives_per_event or count)) > 1:
+            others = tf.range(steps)[:, None] % stride != tf.range(count) % stride
+            banned = others if banned is None else banned | others
+        return banned
 
+    def _ranking_loss(
+        self,
+        query: Query,
+        units: tf.Tensor,
+        candidates: tf.Tensor,
+        inputs: Packed,
+        weight: tf.Tensor,
+    ) -> tf.Tensor:
+        items, targets, position = inputs["items"], inputs["targets"], inputs["position"]
+        positives, negatives = tf.split(candidates, [items.shape[0], self._sampler.count])
+        own = inputs["target_column"][:, None]
+        rivals = Negatives(negatives, inputs["negative_weights"], own, self._banned(inputs))
+        if self.settings.seen == "exclude" or not self.network.is_cosine:
+            return self.task(query.vector, positives, rivals, weight)
+
+        # Recent items are no negatives here: they are scored as repeats, with their bonus.
         banned = [rivals.banned_columns, trailing(inputs["item_column"], position, RECENT)]
         recent = latest_visits(trailing(items, position, RECENT))
         recent_units = tf.stack([earlier(units, position, lag) for lag in range(RECENT)], 1)

@@ -9,7 +9,7 @@ import tf_keras as keras
 
 from tfseqrec.data.packing import Steps
 from tfseqrec.progress import Progress
-from tfseqrec.retrieval.optimizers import Trapezoid
+from tfseqrec.retrieval.optimizers import NesterovAdagrad, Trapezoid
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.tower import Tower
 
@@ -74,8 +74,12 @@ def fit_tower(
     total = len(batches) * (settings.epochs or MAX_EPOCHS)
     warm_up = min(_WARM_UP_STEPS, total // 10)
     schedule = Trapezoid(settings.learning_rate, warm_up)
-    # The legacy Adam is one fused op a variable, which is much the quicker on a CPU.
-    tower.compile(keras.optimizers.legacy.Adam(schedule, beta_2=0.98))
+    rate = schedule if settings.schedule == "trapezoid" else settings.learning_rate
+    if settings.optimizer == "adagrad":
+        tower.compile(NesterovAdagrad(rate, settings.momentum or 0.0))
+    else:
+        # The legacy Adam is one fused op a variable, which is much the quicker on a CPU.
+        tower.compile(keras.optimizers.legacy.Adam(rate, beta_2=0.98))
     if settings.epochs:
         schedule.cool_down(warm_up, total)
         tower.fit(batches, epochs=settings.epochs, verbose=0, callbacks=[progress])
