@@ -19,11 +19,15 @@ Ids = Sequence[Id]
 
 @dataclasses.dataclass(frozen=True)
 class Recommendations:
-    """Items, best first. `source` is "popular" if no item asked about was known, else "model"."""
+    """Items, best first. `source` is "popular" if no item asked about was known, else "model".
+
+    `uncertainty` is ReLaVaR's posterior variance after the history. Other models give None.
+    """
 
     item_ids: list[str]
     scores: list[float]
     source: str
+    uncertainty: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Options:
             for a numeric one, with None for no bound.
         max_per: One categorical attribute, and the most items to give with one value of it.
         terms: Further options as the signatures take them, such as "price<=30".
+        sample_seed: Explore: ReLaVaR answers from a draw from its posterior that this picks.
     """
 
     k: int | None = None
@@ -48,9 +53,10 @@ class Options:
     filters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     max_per: Mapping[str, int] = dataclasses.field(default_factory=dict)
     terms: Sequence[str] = ()
+    sample_seed: int | None = None
 
     def as_terms(self) -> list[str]:
-        single = {"k": self.k, "seen": self.seen}
+        single = {"k": self.k, "seen": self.seen, "sample_seed": self.sample_seed}
         single |= {f"max_per_{name}": most for name, most in self.max_per.items()}
         terms = [f"{key}={value}" for key, value in single.items() if value is not None]
         terms += _terms("deny", self.deny)
@@ -118,14 +124,15 @@ class Caller(abc.ABC):
     def _lists(self, signature: str, columns: Mapping[str, list[list[Any]]], is_batch: bool) -> Any:
         answers = []
         for part in self._calls(signature, columns):
-            for ids, scores, source, error in zip(
-                part["item_ids"], part["scores"], part["source"], part["error"], strict=True
+            for row, (ids, scores, source, error) in enumerate(
+                zip(part["item_ids"], part["scores"], part["source"], part["error"], strict=True)
             ):
                 if error:
                     raise RequestError(error.decode())
                 item_ids = ids.decode().split(SEPARATOR) if ids else []
                 numbers = list(map(float, scores.split(SEPARATOR.encode()))) if ids else []
-                answers.append(Recommendations(item_ids, numbers, source.decode()))
+                uncertainty = float(part["uncertainty"][row]) if "uncertainty" in part else None
+                answers.append(Recommendations(item_ids, numbers, source.decode(), uncertainty))
         return answers if is_batch else answers[0]
 
     def _calls(

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
+from tfseqrec.retrieval.latent import UNSEEDED
 from tfseqrec.servable.calls import MAX_K
 from tfseqrec.servable.lookup import Lookup
 from tfseqrec.servable.rules import Attributes, Narrowing
@@ -14,6 +15,7 @@ from tfseqrec.tensors import count, fitted, newest_first
 
 _WORDS = ["", "k=", "seen=", "deny=", "allow=", "order=", "event_type="]
 _BLANK, _K, _SEEN, _DENY, _ALLOW, _ORDER, _EVENT_TYPE = range(len(_WORDS))
+_LARGEST_SEED = 2**31 - 2
 _NUMBER = r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?"
 
 
@@ -28,6 +30,7 @@ class Asked(NamedTuple):
     is_order: tf.Tensor  # [batch, history] bool, from the event types
     narrowing: Narrowing
     error: tf.Tensor  # [batch] one line, or ""
+    seeds: tf.Tensor | None = None  # [batch], -1 if not given; None if the model cannot sample
 
 
 class OptionReader(tf.Module):
@@ -39,6 +42,7 @@ class OptionReader(tf.Module):
         attributes: Attributes,
         view_events: Sequence[str],
         order_events: Sequence[str],
+        takes_seed: bool = False,
     ) -> None:
         super().__init__()
         self._items, self._labels = items, Lookup(attributes.terms)
@@ -53,6 +57,8 @@ class OptionReader(tf.Module):
         ):
             self._first[form] = (len(keys), len(names))
             keys += [form.format(name) for name in names]
+        self._seed_kind = len(keys) if takes_seed else None
+        keys += ["sample_seed="] * takes_seed
         self._keys, self._key_names = Lookup(keys), " ".join(keys[1:])
 
     def __call__(self, terms: tf.Tensor, history: tf.Tensor) -> Asked:
@@ -99,6 +105,10 @@ class OptionReader(tf.Module):
                 once & (count(once) > 1)[:, :, None], 1
             ),
         }
+        seeds = None
+        if self._seed_kind is not None:
+            seeds, fault = _seeds(kind == self._seed_kind, is_number, number)
+            faults[f"needs a whole number from 0 to {_LARGEST_SEED}, given once"] = fault
         return Asked(
             k=tf.reduce_max(tf.where(is_k, whole, 0), 1),
             allows_seen=tf.reduce_any(allows, 1),
@@ -108,7 +118,18 @@ class OptionReader(tf.Module):
             is_order=_aligned(event_type, history != "") >= self._view_types,
             narrowing=narrowing,
             error=_first_fault(terms, faults),
+            seeds=seeds,
         )
+
+
+def _seeds(
+    is_seed: tf.Tensor, is_number: tf.Tensor, number: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each row's seed `[batch]`, and which terms `[batch, any]` are faulty seeds."""
+    fits = is_number & (number == tf.round(number)) & (number >= 0) & (number <= _LARGEST_SEED)
+    fits &= (count(is_seed) == 1)[:, None]
+    seeds = tf.cast(tf.where(is_seed & fits, number, UNSEEDED), tf.int32)
+    return tf.reduce_max(seeds, 1), is_seed & ~fits
 
 
 def _aligned(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:

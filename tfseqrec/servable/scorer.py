@@ -28,6 +28,7 @@ class History(NamedTuple):
 class Answer(NamedTuple):
     best: Scored  # [batch, the largest k]
     is_cold: tf.Tensor  # [batch] answered with popular items
+    uncertainty: tf.Tensor | None = None  # [batch]; ReLaVaR only
 
 
 class SecondStage(NamedTuple):
@@ -62,15 +63,16 @@ class Scorer(tf.Module):
         wanted = self._wanted(history, self.default_rules(history))
         return self._head(history, self._candidates.search(wanted, self._size))
 
-    def recommend(self, history: History, rules: Rules) -> Answer:
-        wanted = self._wanted(history, rules)
+    def recommend(self, history: History, rules: Rules, seeds: tf.Tensor | None = None) -> Answer:
+        """`seeds` are those of `Retriever.taste`."""
+        wanted = self._wanted(history, rules, seeds)
         found = self._candidates.search(wanted, self._size)
         return self._answer(self._ranked(history, wanted.taste, found), wanted)
 
-    def rank(self, history: History, rules: Rules) -> Answer:
+    def rank(self, history: History, rules: Rules, seeds: tf.Tensor | None = None) -> Answer:
         """As `recommend`, for rules that all have an allow list, which spares the search."""
         assert rules.narrowing is not None
-        wanted = self._wanted(history, rules)
+        wanted = self._wanted(history, rules, seeds)
         width = tf.shape(rules.narrowing.allowed)[1]
         found, _ = self._candidates.among(rules.narrowing.allowed, wanted, self._size, width)
         return self._answer(self._ranked(history, wanted.taste, found), wanted)
@@ -81,13 +83,13 @@ class Scorer(tf.Module):
         wanted = Wanted(self.retriever.likeness(items), rules, items[:, None][:, :0])
         return self._answer(self._candidates.search(wanted, 0), wanted)
 
-    def _wanted(self, history: History, rules: Rules) -> Wanted:
+    def _wanted(self, history: History, rules: Rules, seeds: tf.Tensor | None = None) -> Wanted:
         guests = history.views[:, :0]
         if self.second and self.second.settings.neighbour_candidates:
             recent = latest_visits(fitted(history.views, RECENT))
             behaviour = self.second.featurizer.behaviour
             guests = behaviour.neighbours(recent, self.second.settings.neighbour_candidates)
-        return Wanted(self.retriever.taste(history.views), rules, guests)
+        return Wanted(self.retriever.taste(history.views, seeds), rules, guests)
 
     def _head(self, history: History, found: Scored) -> Lists:
         return Lists(*history, found.items[:, : self._size], found.scores[:, : self._size])
@@ -114,4 +116,4 @@ class Scorer(tf.Module):
         width = tf.maximum(tf.reduce_max(rules.k), 0)
         best = found.best(width)
         keep = (tf.range(width) < rules.k[:, None]) & (best.items != NO_ITEM)
-        return Answer(best.only(keep), wanted.taste.is_cold)
+        return Answer(best.only(keep), wanted.taste.is_cold, wanted.taste.uncertainty)

@@ -42,7 +42,11 @@ class Signatures(tf.Module):
         self.scorer = scorer
         self._items = Lookup(log.item_ids)
         self._options = OptionReader(
-            self._items, scorer.attributes, log.view_events, log.order_events
+            self._items,
+            scorer.attributes,
+            log.view_events,
+            log.order_events,
+            scorer.retriever.network.is_latent,
         )
 
     def functions(self) -> dict[str, Any]:
@@ -67,12 +71,15 @@ class Signatures(tf.Module):
         asked = self._options(options, history)
         known = self._history(history, asked)
         rules = _rules(asked, tf.concat(known, 1), self.scorer.retriever.excludes_seen)
-        return self._outputs(self.scorer.recommend(known, rules), asked.error)
+        return self._outputs(self.scorer.recommend(known, rules, asked.seeds), asked.error)
 
     def _similar(self, item: tf.Tensor, options: tf.Tensor) -> Tensors:
         asked = self._options(options, item[:, None])
         rules = _rules(asked, asked.orders, excludes_seen=False)
-        return self._outputs(self.scorer.similar(self._items(item), rules), asked.error)
+        error = asked.error
+        if asked.seeds is not None:
+            error = tf.where(asked.seeds >= 0, "Only a history can take a sample_seed.", error)
+        return self._outputs(self.scorer.similar(self._items(item), rules), error)
 
     def _rank(self, history: tf.Tensor, items: tf.Tensor, options: tf.Tensor) -> Tensors:
         asked = self._options(options, history)
@@ -84,7 +91,7 @@ class Signatures(tf.Module):
         rows = self._items(items)
         narrowing = asked.narrowing._replace(has_allow_list=listed >= 0, allowed=rows)
         k = tf.where(asked.k > 0, tf.minimum(asked.k, listed), listed)
-        answer = self.scorer.rank(known, rules._replace(k=k, narrowing=narrowing))
+        answer = self.scorer.rank(known, rules._replace(k=k, narrowing=narrowing), asked.seeds)
         outputs = self._outputs(answer, error)
 
         # Items that the model lacks follow in the caller's order, unless an option bars them.
@@ -115,7 +122,8 @@ class Signatures(tf.Module):
         return History(newest_first(tf.where(asked.is_order, NO_ITEM, items)), newest_first(orders))
 
     def _outputs(self, answer: Answer, error: tf.Tensor) -> Tensors:
-        return {
+        latent = {} if answer.uncertainty is None else {"uncertainty": answer.uncertainty}
+        return latent | {
             "item_ids": self._items.words_at(answer.best.items),
             "scores": answer.best.scores,
             "source": tf.where(answer.is_cold, "popular", "model"),
