@@ -16,7 +16,7 @@ _DEFAULTS = {
     "kernel_width": KERNEL_WIDTH,
     "activation": "gated",
     "variance": "isotropic",
-    "kl_weight": 0.01,
+    "kl_weight": 0.001,
 }
 _CONV, _RELAVAR = {"encoder": ("conv",)}, {"encoder": ("relavar",)}
 # The settings that only some models have, and the choices that each needs. They default to None.
@@ -95,7 +95,7 @@ class TowerSettings(Settings):
         None, "ReLaVaR's posterior has one variance (the default), or one for each dimension."
     )
     kl_weight: float | None = setting(
-        None, "Weight of ReLaVaR's KL term; 1 gives the ELBO. Default: 0.01.", 0
+        None, "Weight of ReLaVaR's KL term; 1 gives the ELBO. Default: 0.001.", 0
     )
     kl_annealing_steps: int | None = setting(
         None, "Training steps over which the KL weight rises from 0. Default: none.", 0
