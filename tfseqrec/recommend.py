@@ -59,6 +59,12 @@ def main(given: dict[str, Any]) -> None:
         check_output(Path(own.output))
         log = read_log(own.events, None, reading)
         model, start = _model(own), time.perf_counter()
+        trained_as_orders = getattr(model, "description", {}).get("order_events", ())
+        if set(trained_as_orders) & set(log.view_events):
+            raise SettingsError(
+                "The log's orders would be read as views; give "
+                f"--order_events={','.join(trained_as_orders)}, as in training."
+            )
         users = recommend_for_log(model, log, own.output, **options)
         rate = users / (time.perf_counter() - start)
         print(f"Wrote lists for {users:,} users to {own.output} ({rate:,.0f} a second).")

@@ -142,3 +142,14 @@ def test_a_bad_row_fails_a_plain_call_but_only_itself_in_a_packed_one(shop_model
 def test_python_arguments_that_make_no_sense_are_refused(tiny, history, options, message):
     with pytest.raises(RequestError, match=message):
         tiny.recommend(history, **options)
+
+
+def test_calls_past_the_limits_are_refused(tiny):
+    assert len(tiny.recommend(["7"] * 100_000).item_ids) == 5
+    for ask in (tiny.recommend, tiny.embed):
+        with pytest.raises(RequestError, match="at most 100000 values"):
+            ask(["7"] * 100_001)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="at most 10000 rows"):
+        default(tiny, [["7"]] * 10_001)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="send fewer rows"):
+        tiny.predict("embed_packed", {"history": [SEPARATOR * 50_000] + [""] * 400})

@@ -12,6 +12,7 @@ from tfseqrec.errors import RequestError
 # Joins the values of a row into the one string that the `*_packed` signatures take and give.
 SEPARATOR = "\x1f"
 MAX_K = 1000
+MAX_VALUES = 100_000
 
 Id = str | int
 Ids = Sequence[Id]
@@ -74,7 +75,8 @@ class Options:
 class Caller(abc.ABC):
     """Each method takes one history or a list of them, and answers in kind."""
 
-    rows_per_call = 256
+    # Few enough that rows of `MAX_VALUES` stay within the limit on a call.
+    rows_per_call = 128
 
     @abc.abstractmethod
     def predict(self, signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -124,11 +126,8 @@ class Caller(abc.ABC):
     def _lists(self, signature: str, columns: Mapping[str, list[list[Any]]], is_batch: bool) -> Any:
         answers = []
         for part in self._calls(signature, columns):
-            for row, (ids, scores, source, error) in enumerate(
-                zip(part["item_ids"], part["scores"], part["source"], part["error"], strict=True)
-            ):
-                if error:
-                    raise RequestError(error.decode())
+            rows = zip(part["item_ids"], part["scores"], part["source"], strict=True)
+            for row, (ids, scores, source) in enumerate(rows):
                 item_ids = ids.decode().split(SEPARATOR) if ids else []
                 numbers = list(map(float, scores.split(SEPARATOR.encode()))) if ids else []
                 uncertainty = float(part["uncertainty"][row]) if "uncertainty" in part else None
@@ -143,7 +142,12 @@ class Caller(abc.ABC):
         }
         for start in range(0, len(next(iter(packed.values()))), self.rows_per_call):
             rows = slice(start, start + self.rows_per_call)
-            yield self.predict(f"{signature}_packed", {name: v[rows] for name, v in packed.items()})
+            part = self.predict(
+                f"{signature}_packed", {name: v[rows] for name, v in packed.items()}
+            )
+            for error in filter(None, part["error"]):
+                raise RequestError(error.decode())
+            yield part
 
 
 def _history_columns(history: Any, options: dict[str, Any]) -> tuple[dict[str, Any], bool]:

@@ -1,13 +1,13 @@
 """The export's signatures: raw ids and options in, raw ids out. See docs/signatures.md."""
 
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.log import EventLog
-from tfseqrec.servable.calls import MAX_K, SEPARATOR
+from tfseqrec.servable.calls import MAX_K
+from tfseqrec.servable.forms import Tensors, packed, plain, specs
 from tfseqrec.servable.lookup import Lookup
 from tfseqrec.servable.options import Asked, OptionReader
 from tfseqrec.servable.rules import Rules
@@ -23,7 +23,6 @@ from tfseqrec.tensors import (
     standalone,
 )
 
-Tensors = dict[str, tf.Tensor]
 # The inputs of each signature that has a packed twin. `item` is `[batch]`; all others are
 # `[batch, any]`.
 _INPUTS = {
@@ -51,11 +50,12 @@ class Signatures(tf.Module):
 
     def functions(self) -> dict[str, Any]:
         """A `tf.function` for each signature, by name."""
-        functions = {"serving_default": _signature(self._serving_default, ("history",), _strict)}
+        functions = {"serving_default": plain(self._serving_default, ("history",))}
         for name, inputs in _INPUTS.items():
-            shared = standalone(getattr(self, f"_{name}"), _specs(inputs, packed=False))
-            functions[name] = _signature(shared, inputs, _strict)
-            functions[f"{name}_packed"] = _signature(shared, inputs, _packed)
+            # Twins share one graph, which a server then has to optimize only once.
+            shared = standalone(getattr(self, f"_{name}"), specs(inputs))
+            functions[name] = plain(shared, inputs)
+            functions[f"{name}_packed"] = packed(shared, inputs)
         return functions
 
     def _serving_default(self, history: tf.Tensor) -> Tensors:
@@ -143,75 +143,3 @@ def _is_first(strings: tf.Tensor) -> tf.Tensor:
     codes = tf.reshape(codes, tf.shape(strings))
     ordered, column = ascending(codes)
     return picked(column, place_in(ordered, codes)) == tf.range(tf.shape(strings)[1])
-
-
-def _specs(inputs: tuple[str, ...], packed: bool) -> list[tf.TensorSpec]:
-    return [
-        tf.TensorSpec([None] if packed or name == "item" else [None, None], tf.string, name)
-        for name in inputs
-    ]
-
-
-def _signature(function: Callable[..., Tensors], inputs: tuple[str, ...], form: Callable) -> Any:
-    specs = _specs(inputs, packed=form is _packed)
-
-    def call(*tensors: tf.Tensor) -> Tensors:
-        return form(function, dict(zip(inputs, _checked(tensors, specs), strict=True)))
-
-    return tf.function(call, specs, autograph=False)
-
-
-def _checked(tensors: tuple[tf.Tensor, ...], specs: list[tf.TensorSpec]) -> list[tf.Tensor]:
-    """TF Serving does not check shapes, so the graph has to."""
-    shapes = [tf.raw_ops.Shape(input=_of_any_shape(tensor)) for tensor in tensors]
-    fits = [tf.size(shape) == spec.shape.rank for shape, spec in zip(shapes, specs, strict=True)]
-    rows = [tf.reduce_sum(shape[:1]) for shape in shapes]
-    wanted = ", ".join(f"{s.name} [batch{', any' * (s.shape.rank - 1)}]" for s in specs)
-    check = _assert(
-        tf.reduce_all([*fits, *(other == rows[0] for other in rows)]),
-        f"The inputs must have the shapes {wanted}, with one batch size.",
-    )
-    with tf.control_dependencies([check]):
-        return [tf.identity(tensor) for tensor in tensors]
-
-
-def _of_any_shape(tensor: tf.Tensor) -> tf.Tensor:
-    """Hides the declared shape, from which the check would be folded to a constant."""
-    return tf.raw_ops.PlaceholderWithDefault(input=tensor, shape=None)
-
-
-def _assert(holds: tf.Tensor, message: str | tf.Tensor) -> tf.Operation:
-    # `tf.Assert` would add a conditional, which costs more than the check.
-    return tf.raw_ops.Assert(condition=holds, data=[message])
-
-
-def _strict(function: Callable[..., Tensors], inputs: Tensors) -> Tensors:
-    """One bad row fails the call with INVALID_ARGUMENT."""
-    outputs = dict(function(*inputs.values()))
-    if (errors := outputs.pop("error", None)) is None:
-        return outputs
-    errors = tf.gather(errors, tf.where(errors != "")[:1, 0])
-    with tf.control_dependencies([_assert(tf.size(errors) == 0, tf.strings.reduce_join(errors))]):
-        return {name: tf.identity(tensor) for name, tensor in outputs.items()}
-
-
-def _packed(function: Callable[..., Tensors], inputs: Tensors) -> Tensors:
-    """Each list is one joined string, so no shape varies. An error stays in its own row."""
-    outputs = dict(
-        function(*(joined if name == "item" else _split(joined) for name, joined in inputs.items()))
-    )
-    if "error" in outputs:
-        present = (outputs["item_ids"] != "") & (outputs["error"] == "")[:, None]
-        gaps = tf.where(tf.range(tf.shape(present)[1]) > 0, SEPARATOR, "")
-        scores = tf.strings.as_string(outputs["scores"], precision=9, shortest=True)
-        for name, texts in (("item_ids", outputs["item_ids"]), ("scores", scores)):
-            outputs[name] = tf.strings.reduce_join(tf.where(present, gaps + texts, ""), 1)
-    return outputs
-
-
-def _split(joined: tf.Tensor) -> tf.Tensor:
-    indices, values, shape = tf.raw_ops.StringSplitV2(input=joined, sep=SEPARATOR)
-    rows = tf.raw_ops.SparseToDense(
-        sparse_indices=indices, output_shape=shape, sparse_values=values, default_value=""
-    )
-    return tf.ensure_shape(rows, [None, None])

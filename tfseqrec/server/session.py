@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
+from tensorflow.python.util import deprecation
 
 from tfseqrec.server.settings import ServerSettings
 from tfseqrec.server.tensors import Tensors
@@ -27,7 +28,8 @@ class ModelSession:
         if settings.single_threaded_executor:
             config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
-        meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
+        with deprecation.silence():
+            meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         # Copied, because a part of a message keeps the whole graph's bytes alive.
         self.signatures = {
             name: SignatureDef.FromString(signature.SerializeToString())

@@ -18,7 +18,7 @@ from tfseqrec.data.cases import alike_in_length
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.packing import places_in_runs
 from tfseqrec.errors import SettingsError
-from tfseqrec.servable.calls import Caller
+from tfseqrec.servable.calls import MAX_VALUES, Caller
 
 _SCHEMA = pa.schema(
     [
@@ -53,10 +53,10 @@ def recommend_for_log(
     check_output(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     starts = np.searchsorted(log.sequence, np.arange(len(log.sequence_ids) + 1))
-    lengths = np.diff(starts)
+    lengths = np.minimum(np.diff(starts), MAX_VALUES // 2)
 
     def answer(users: np.ndarray) -> pa.Table:
-        events = [slice(starts[user], starts[user + 1]) for user in users]
+        events = [slice(starts[user + 1] - lengths[user], starts[user + 1]) for user in users]
         pairs = [(log.item_ids[log.item[own]], log.is_order[own]) for own in events]
         views = [ids[~is_order].tolist() for ids, is_order in pairs]
         orders = [ids[is_order].tolist() for ids, is_order in pairs] if log.order_events else None

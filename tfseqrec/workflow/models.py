@@ -27,12 +27,13 @@ class Model(Caller):
         item_ids: `[items]` every item that it can recommend.
         tower: The Keras model of stage one. Row i of its table is `item_ids[i]`.
         ranker: The Keras model of stage two, or None if it was left out.
+        index: What searches the tower's item vectors.
     """
 
     def __init__(self, stage: "Stage", scorer: "Scorer", metrics: dict[str, Any]) -> None:
         self.metrics, self.item_ids, self.tower = metrics, stage.log.item_ids, stage.tower
         self.ranker = scorer.second.ranker if scorer.second else None
-        self._stage, self._scorer = stage, scorer
+        self.index, self._stage, self._scorer = scorer.index, stage, scorer
 
     @functools.cached_property
     def _functions(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class Model(Caller):
         description = {
             "items": len(self.item_ids),
             "ranker": self.ranker is not None,
-            "index": self._scorer.index.description,
+            "index": self.index.description,
             "categorical_attributes": attributes.categorical,
             "numeric_attributes": attributes.numeric,
             "view_events": self._stage.log.view_events,
