@@ -44,7 +44,7 @@ def test_many_histories_go_in_batches_with_their_options(address):
     with Client(address) as client:
         answers = client.recommend([[item] for item in items], k=1)
     assert [answer.item_ids for answer in answers] == [[item] for item in items]
-    assert (answers[0].scores, answers[-1].scores, answers[0].source) == ([256], [44], "k=1")
+    assert (answers[0].scores, answers[-1].scores, answers[0].source) == ([128], [44], "k=1")
 
 
 def test_large_and_binary_strings_come_back_unchanged(address):

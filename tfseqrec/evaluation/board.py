@@ -30,6 +30,7 @@ class Board:
         plain = {
             name: ",".join(map(str, value)) if isinstance(value, tuple | list) else value
             for name, value in settings.items()
+            if value is not None
         }
         with self._writer.as_default():
             hparams.hparams(plain)

@@ -76,7 +76,7 @@ class Ranker(tfrs.Model):
             features = (tf.cast(inputs.features, tf.float32) - self._mean) * scale
             hidden = self.first(tf.reshape(features, [-1, len(scale)]))
         else:  # oneDNN aborts the process on a matmul over no columns.
-            hidden = tf.convert_to_tensor(self.first.bias)
+            hidden = tf.tile(self.first.bias[None], [tf.size(inputs.items), 1])
         if self.uses_content and "content" in groups:
             of_item, of_views, of_orders = self.content_parts
             hidden += of_item(tf.cast(self.content.at(tf.reshape(inputs.items, [-1])), tf.float32))

@@ -1,0 +1,51 @@
+"""Both stages on the same test cases, for logs that have no protocol from a paper.
+
+python benchmarks/ranker.py --data ../shared/data [NAME ...]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from common import show, train
+
+from tfseqrec.simulation.shop import simulate_shop
+
+WITHOUT_ORDERS = "--ranker_inputs=tower,visits,covisits,popularity,similarity,matches,content"
+THESIS = f"--flagfile={Path(__file__).parents[1] / 'pipelines' / 'thesis_ranker.flags'}"
+SIMULATED = "--events={scratch}/events.csv --items={scratch}/items.csv --epochs=6"
+RUNS = {
+    "online-retail": "--events={data}/online-retail/online_retail.csv.gz",
+    "jdata": "--events={data}/jdata/events.csv --items={data}/jdata/items.csv --order_events=2",
+    "ml-100k": "--events={data}/ml-100k/u.data --user_column=1 --item_column=2 --time_column=4",
+    "yoochoose-timed": "--events={data}/yoochoose-timed/clicks.csv",
+    "simulated": SIMULATED,
+    "simulated-without-orders": f"{SIMULATED} {WITHOUT_ORDERS}",
+    "simulated-thesis-ranker": f"{SIMULATED} {THESIS} --force_ranker",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(RUNS)}; all by default")
+    parser.add_argument("--data", required=True)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        simulate_shop(scratch, events=300_000, items=5_000, users=2_000, order_taste=1.0)
+        for name in arguments.names or RUNS:
+            flags = [
+                flag.format(data=arguments.data, scratch=scratch) for flag in RUNS[name].split()
+            ]
+            metrics = train(Path(scratch) / name, *flags)
+            test, ranker = metrics["test"], metrics["ranker"]
+            figures = {
+                f"{stage} {metric}": round(test[stage][metric], 4)
+                for stage in ("retrieval", "final")
+                for metric in ("hit_rate@20", "mrr@20")
+            }
+            verdict = test["difference"]["mrr@20"] if ranker["ships"] else ranker["reason"]
+            show(name, {"cases": test["cases"], **figures, "change": verdict, **metrics["command"]})
+
+
+if __name__ == "__main__":
+    main()
