@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,8 @@ def main(given: dict[str, Any]) -> None:
             for rank, item in enumerate(answer.item_ids, 1):
                 print(f"  {rank}. {names[item]} ({item})")
     print("\nStopped the server. To start it again:")
-    print(f"  python -m tfseqrec.serve --model_base_path={folder / 'model'} --rest_api_port=8501")
+    flags = [f"--model_base_path={folder / 'model'}", "--rest_api_port=8501"]
+    print(" ", shlex.join([sys.executable, "-m", "tfseqrec.serve", *flags]))
 
 
 @contextlib.contextmanager

@@ -132,3 +132,10 @@ def test_similar_items_are_the_nearest_others_by_cosine(exact):
         exact.similar("i7", k=3, filters={"price": (None, 2)}).item_ids == IDS[cheap[:3]].tolist()
     )
     assert exact.similar(["i7", "nothing"])[1].source == "popular"
+
+
+def test_every_spelling_that_the_reader_merged_finds_the_whole_brand():
+    items = pd.DataFrame({"item_id": list("abc"), "Brand": ["Åsa", "ÅSA", "Other"]})
+    model = untrained_model(log_of(["abc"], items))
+    for filters in ({"Brand": "ÅSA"}, {"brand": "åsa"}):
+        assert sorted(model.recommend([], filters=filters).item_ids) == ["a", "b"]

@@ -16,16 +16,17 @@ class Lookup(tf.Module):
     word into the graph, to be parsed and inserted at each load.
     """
 
-    def __init__(self, words: Sequence[str] | np.ndarray) -> None:
+    def __init__(self, words: Sequence[str] | np.ndarray, any_case: bool = False) -> None:
         super().__init__()
-        self.words = Table(tf.constant(np.append(np.array(words, object), ""), tf.string))
+        self._any_case = any_case
+        self.words = Table(self._folded(tf.constant(np.append(np.array(words, object), ""))))
         prints = _fingerprints(self.words.whole()[:-1]).numpy()
         order = np.argsort(prints, kind="stable")
         self._prints = Table(prints[order])
         self._rows = Table(np.append(order, NO_ITEM).astype(np.int32))
 
     def __call__(self, strings: tf.Tensor) -> tf.Tensor:
-        flat = tf.reshape(strings, [-1])
+        flat = self._folded(tf.reshape(strings, [-1]))
         rows = self._rows.at(tf.searchsorted(self._prints.whole(), _fingerprints(flat)))
         rows = tf.where(self.words.at(rows) == flat, rows, NO_ITEM)
         return tf.reshape(rows, tf.shape(strings))
@@ -33,6 +34,9 @@ class Lookup(tf.Module):
     def words_at(self, rows: tf.Tensor) -> tf.Tensor:
         """The words at `rows`, and "" at -1."""
         return tf.where(rows == NO_ITEM, "", self.words.at(rows))
+
+    def _folded(self, strings: tf.Tensor) -> tf.Tensor:
+        return tf.strings.lower(strings, "utf-8") if self._any_case else strings
 
 
 def _fingerprints(strings: tf.Tensor) -> tf.Tensor:

@@ -45,8 +45,11 @@ class OptionReader(tf.Module):
         takes_seed: bool = False,
     ) -> None:
         super().__init__()
-        self._items, self._labels = items, Lookup(attributes.terms)
-        self._types, self._view_types = Lookup([*view_events, *order_events]), len(view_events)
+        self._items, self._labels = items, Lookup(attributes.terms, any_case=True)
+        self._types, self._view_types = (
+            Lookup([*view_events, *order_events], any_case=True),
+            len(view_events),
+        )
         self._type_names = ", ".join([*view_events, *order_events]) or "none"
         keys, self._first = list(_WORDS), {}
         for form, names in (
@@ -59,7 +62,7 @@ class OptionReader(tf.Module):
             keys += [form.format(name) for name in names]
         self._seed_kind = len(keys) if takes_seed else None
         keys += ["sample_seed="] * takes_seed
-        self._keys, self._key_names = Lookup(keys), " ".join(keys[1:])
+        self._keys, self._key_names = Lookup(keys, any_case=True), " ".join(keys[1:])
 
     def __call__(self, terms: tf.Tensor, history: tf.Tensor) -> Asked:
         """`terms` and the `history` that they go with are `[batch, any]` strings."""
@@ -91,7 +94,7 @@ class OptionReader(tf.Module):
             capped=tf.reduce_max(tf.where(is_cap, kind - self._first["max_per_{}="][0], 0), 1),
         )
         is_type = kind == _EVENT_TYPE
-        event_type = tf.where(is_type, self._types(tf.strings.lower(value, "utf-8")), NO_ITEM)
+        event_type = tf.where(is_type, self._types(value), NO_ITEM)
         miscounted = count(is_type) != count(history != "")
         once = tf.stack([is_k, is_seen, is_cap], 1)
         faults = {
