@@ -89,5 +89,5 @@ def test_matches_give_the_share_of_views_with_the_same_brand():
 
 def test_mean_content_ignores_padding():
     content = Table(np.float16([[1, 2], [3, 6]]))
-    means = mean_content(content, tf.constant([[0, 1, -1], [-1, -1, -1]]))
-    assert means.numpy().tolist() == [[2, 4], [0, 0]]
+    means = mean_content(content, tf.constant([[1, 0, -1]]), tf.constant([[-1, -1]]))
+    assert means[0].numpy().tolist() == [[3, 6], [2, 4], [0, 0]]

@@ -80,6 +80,7 @@ class Featurizer(tf.Module):
     def _all(self, lists: Lists) -> _Features:
         recent = latest_visits(fitted(lists.views, RECENT))
         views, orders = lists.views[:, :_VISITS], lists.orders[:, :_VISITS]
+        last_orders = fitted(lists.orders, ORDERS)
         prior = _prior(lists)
         place = tf.math.log1p(tf.cast(tf.range(tf.shape(prior)[1]), tf.float32))[None]
         yield {"tower"}, [prior, place, prior[:, :1], tf.maximum(lists.scores, -30.0)]
@@ -88,8 +89,8 @@ class Featurizer(tf.Module):
         yield {"covisits"}, self._covisits(lists.items, recent)
         profile = self.behaviour.profile
         yield {"popularity"}, [profile.at(lists.items), profile.at(recent[:, :1])[:, :, ::6]]
-        yield from self._similarities(lists.items, recent, fitted(orders, ORDERS))
-        yield from self._matches(lists.items, views[:, :VIEWS], orders[:, :ORDERS])
+        yield from self._similarities(lists.items, recent, last_orders)
+        yield from self._matches(lists.items, fitted(lists.views, VIEWS), last_orders)
 
     def _covisits(self, items: tf.Tensor, recent: tf.Tensor) -> list[tf.Tensor]:
         source, cell, counts = self.behaviour.links(recent, items)
@@ -120,27 +121,41 @@ class Featurizer(tf.Module):
 
     def _matches(self, items: tf.Tensor, views: tf.Tensor, orders: tf.Tensor) -> _Features:
         """How well a candidate's attributes agree with the last view, recent views and orders."""
-        pasts = [({"matches"}, views[:, :1]), ({"matches"}, views), ({"matches", "orders"}, orders)]
+        past, weights = averaging(views, orders)
+        agreements = []
         if self.content.shape[1]:
-            own = tf.nn.l2_normalize(tf.cast(self.content.at(items), tf.float32), 2)
-            for groups, past in pasts:
-                mean = tf.nn.l2_normalize(mean_content(self.content, past), 1)
-                yield groups, [tf.linalg.matvec(own, mean)]
+            own = tf.cast(self.content.at(items), tf.float32)
+            means = tf.nn.l2_normalize(mean_content(self.content, views, orders), 2)
+            length = tf.math.rsqrt(tf.reduce_sum(tf.square(own), 2, keepdims=True) + 1e-6)
+            agreements.append((tf.matmul(own, means, transpose_b=True) * length)[:, :, None])
         if attributes := self._labels.shape[1]:
-            rows, labels = tf.shape(items)[0], self._labels.at(items)
-            for groups, past in pasts:
-                had = tf.where(past[:, :, None] == NO_ITEM, NO_ITEM, self._labels.at(past))
-                ordered, _ = ascending(tf.reshape(had, [rows, tf.shape(past)[1] * attributes]))
-                _, times = occurrences(tf.reshape(labels, [rows, -1]), ordered)
-                times = tf.where(labels == NO_ITEM, 0, tf.reshape(times, tf.shape(labels)))
-                share = tf.cast(times, tf.float32) / tf.maximum(_length(past), 1.0)[:, :, None]
-                yield groups, [tf.sqrt(share)]
+            rows, width = tf.shape(items)[0], tf.shape(items)[1]
+            own, had = self._labels.at(items), tf.transpose(self._labels.at(past), [0, 2, 1])
+            same = tf.where(own == NO_ITEM, -2, own)[:, :, :, None] == had[:, None]
+            same = tf.reshape(tf.cast(same, tf.float32), [rows, width * attributes, VIEWS + ORDERS])
+            shares = tf.sqrt(tf.matmul(same, weights, transpose_b=True))
+            agreements.append(tf.reshape(shares, [rows, width, attributes, 3]))
+        if agreements:
+            last, of_views, of_orders = tf.unstack(tf.concat(agreements, 2), axis=3)
+            yield {"matches"}, [last, of_views]
+            yield {"matches", "orders"}, [of_orders]
 
 
-def mean_content(content: Table, items: tf.Tensor) -> tf.Tensor:
-    """`[batch, dimensions]` the mean over `items` `[batch, any]`; zero where there is none."""
-    weights = tf.cast(items != NO_ITEM, tf.float32) / tf.maximum(_length(items), 1.0)
-    return tf.linalg.matvec(tf.cast(content.at(items), tf.float32), weights, transpose_a=True)
+def averaging(views: tf.Tensor, orders: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Views and orders side by side `[batch, n]`, and three sets of weights `[batch, 3, n]`.
+
+    They average the last view, the views, and the orders, and are zero where there is none.
+    """
+    past, column = tf.concat([views, orders], 1), np.arange(views.shape[1] + orders.shape[1])
+    belongs = np.float32([column == 0, column < views.shape[1], column >= views.shape[1]])
+    counted = tf.cast(past != NO_ITEM, tf.float32)[:, None] * belongs
+    return past, counted / tf.maximum(tf.reduce_sum(counted, 2, keepdims=True), 1.0)
+
+
+def mean_content(content: Table, views: tf.Tensor, orders: tf.Tensor) -> tf.Tensor:
+    """`[batch, 3, dimensions]` the three means that `averaging` describes."""
+    past, weights = averaging(views, orders)
+    return weights @ tf.cast(content.at(past), tf.float32)
 
 
 def _prior(lists: Lists) -> tf.Tensor:

@@ -80,9 +80,12 @@ class Ranker(tfrs.Model):
         if self.uses_content and "content" in groups:
             of_item, of_views, of_orders = self.content_parts
             hidden += of_item(tf.cast(self.content.at(tf.reshape(inputs.items, [-1])), tf.float32))
-            context = of_views(mean_content(self.content, inputs.views))
+            _, views, orders = tf.unstack(
+                mean_content(self.content, inputs.views, inputs.orders), axis=1
+            )
+            context = of_views(views)
             if "orders" in groups:
-                context += of_orders(mean_content(self.content, inputs.orders))
+                context += of_orders(orders)
             hidden = tf.reshape(hidden, [shape[0], shape[1], width]) + context[:, None]
             hidden = tf.reshape(hidden, [-1, width])
         for layer in self.hidden:

@@ -1,8 +1,11 @@
 """Finding the items whose vectors score highest against a query: exactly, or with ScaNN."""
 
+import bisect
 import dataclasses
+import functools
 import importlib.util
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +21,7 @@ _RECALL_AT = 100
 _SCANN_FROM = 10_000
 _TREE_FROM = 100_000
 _QUANTIZED_FROM = 1_000
+_RESCORED = (300, 500, 800, 1300, 2000, 3000, 4500, 7000)
 _UNACCEPTABLE_RECALL = 0.95
 
 
@@ -81,15 +85,15 @@ class ScannIndex(Index):
         truth = np.concatenate([exact.search(part, _RECALL_AT) for part in _in_parts(queries)])
         # The margin keeps the other half, and real traffic, on the right side of the target.
         goal = recall + (1 - recall) / 4
-        efforts = self._efforts()
-        enough = (e for e in efforts if self._recall(e, queries[::2], truth[::2]) >= goal)
-        self._effort = next(enough, efforts[-1])
+        self._effort = self._least_effort(
+            functools.cache(lambda effort: self._recall(effort, queries[::2], truth[::2]) >= goal)
+        )
         measured = self._recall(self._effort, queries[1::2], truth[1::2])
         if measured < min(recall, _UNACCEPTABLE_RECALL):
             raise ExportError(
                 f"ScaNN finds only {measured:.1%} of the exact top {_RECALL_AT}; use --index=exact."
             )
-        self.widest = self._effort.rescored
+        self.widest = min(self._effort.rescored, WIDE // 2)
         self.description = {
             "kind": "scann",
             f"recall@{_RECALL_AT}": measured,
@@ -127,17 +131,21 @@ class ScannIndex(Index):
         )
         return builder.reorder(_RECALL_AT).build()
 
-    def _efforts(self) -> list[_Effort]:
-        """From the least work to the most."""
-        shares = np.geomspace(0.02, 1, 12) if self._leaves else [0]
-        efforts = [
-            _Effort(math.ceil(share * self._leaves), rescored)
-            for share in shares
-            for rescored in (300, 450, 700, 1000, 2000)
-        ]
-        # Rescoring an item costs about as much as scanning 300 quantized ones.
-        per_leaf = self._items / max(self._leaves, 1)
-        return sorted(efforts, key=lambda e: e.leaves_searched * per_leaf + 300 * e.rescored)
+    def _least_effort(self, is_enough: Callable[[_Effort], bool]) -> _Effort:
+        """For each number of rescored items, bisects for the fewest leaves. Takes the cheapest."""
+        leaves = np.unique(np.ceil(np.geomspace(0.01, 1, 48) * self._leaves)).astype(int).tolist()
+        best = _Effort(self._leaves, _RESCORED[-1])
+        for rescored in _RESCORED:
+            efforts = [_Effort(count, rescored) for count in leaves]
+            cheaper = [effort for effort in efforts if self._cost(effort) < self._cost(best)]
+            if cheaper and is_enough(cheaper[-1]):
+                best = cheaper[bisect.bisect_left(cheaper, True, key=is_enough)]
+        return best
+
+    def _cost(self, effort: _Effort) -> float:
+        scanned = effort.leaves_searched * self._items / max(self._leaves, 1)
+        # Rescoring an item costs about as much as scanning 80 quantized ones.
+        return scanned + 80 * effort.rescored
 
     def _recall(self, effort: _Effort, queries: np.ndarray, truth: np.ndarray) -> float:
         found = self._search(tf.constant(queries), _RECALL_AT, effort).numpy()
