@@ -64,6 +64,9 @@ class Ranker(tfrs.Model):
         # The first layer on the concatenated content of candidate, views and orders, in parts,
         # so that a history's share is worked out once a list.
         self.uses_content = "content" in settings.ranker_inputs and content.shape[1] > 0
+        # At full scale these many weights learn the training lists by heart, and cost a ranker
+        # that has better inputs about 6% of its MRR.
+        self._content_scale = 0.03 if "tower" in settings.ranker_inputs else 1.0
         parts = 3 * self.uses_content
         self.content_parts = [dense(content.shape[1], widths[0], 0.1, False) for _ in range(parts)]
 
@@ -79,15 +82,13 @@ class Ranker(tfrs.Model):
             hidden = tf.tile(self.first.bias[None], [tf.size(inputs.items), 1])
         if self.uses_content and "content" in groups:
             of_item, of_views, of_orders = self.content_parts
-            hidden += of_item(tf.cast(self.content.at(tf.reshape(inputs.items, [-1])), tf.float32))
+            own = of_item(tf.cast(self.content.at(tf.reshape(inputs.items, [-1])), tf.float32))
             _, views, orders = tf.unstack(
                 mean_content(self.content, inputs.views, inputs.orders), axis=1
             )
-            context = of_views(views)
-            if "orders" in groups:
-                context += of_orders(orders)
-            hidden = tf.reshape(hidden, [shape[0], shape[1], width]) + context[:, None]
-            hidden = tf.reshape(hidden, [-1, width])
+            context = of_views(views) + of_orders(orders) if "orders" in groups else of_views(views)
+            own = tf.reshape(own, [shape[0], shape[1], width]) + context[:, None]
+            hidden += self._content_scale * tf.reshape(own, [-1, width])
         for layer in self.hidden:
             hidden = layer(tf.nn.relu(hidden))
         scores = tf.reshape(self.last(tf.nn.relu(hidden)), shape)
