@@ -9,19 +9,13 @@ from pathlib import Path
 
 from common import show, train
 
-from tfseqrec.simulation.shop import simulate_shop
-
-WITHOUT_ORDERS = "--ranker_inputs=tower,visits,covisits,popularity,similarity,matches,content"
-THESIS = f"--flagfile={Path(__file__).parents[1] / 'pipelines' / 'thesis_ranker.flags'}"
-SIMULATED = "--events={scratch}/events.csv --items={scratch}/items.csv --epochs=6"
+JDATA = "--events={data}/jdata/events.csv --items={data}/jdata/items.csv --order_events=2"
 RUNS = {
     "online-retail": "--events={data}/online-retail/online_retail.csv.gz",
-    "jdata": "--events={data}/jdata/events.csv --items={data}/jdata/items.csv --order_events=2",
+    "jdata": JDATA,
+    "jdata-thesis-ranker": JDATA + " --flagfile=pipelines/thesis_ranker.flags --force_ranker",
     "ml-100k": "--events={data}/ml-100k/u.data --user_column=1 --item_column=2 --time_column=4",
     "yoochoose-timed": "--events={data}/yoochoose-timed/clicks.csv",
-    "simulated": SIMULATED,
-    "simulated-without-orders": f"{SIMULATED} {WITHOUT_ORDERS}",
-    "simulated-thesis-ranker": f"{SIMULATED} {THESIS} --force_ranker",
 }
 
 
@@ -31,11 +25,8 @@ def main():
     parser.add_argument("--data", required=True)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        simulate_shop(scratch, events=300_000, items=5_000, users=2_000, order_taste=1.0)
         for name in arguments.names or RUNS:
-            flags = [
-                flag.format(data=arguments.data, scratch=scratch) for flag in RUNS[name].split()
-            ]
+            flags = [flag.format(data=arguments.data) for flag in RUNS[name].split()]
             metrics = train(Path(scratch) / name, *flags)
             test, ranker = metrics["test"], metrics["ranker"]
             figures = {
