@@ -36,8 +36,11 @@ def export_retrieval(search, width, held, folder):
 
 def build(folder):
     log = tfseqrec.load(*simulate_shop(folder / "simulated", events=EVENTS, items=ITEMS_IN_STOCK))
-    older, newest = log.where(log.age > 0.001), log.where(log.age <= 0.001)
-    model = tfseqrec.fit(older, newest, epochs=1, export_dir=folder / "two-stage")
+    older, newest = log.where(log.age > 0.0005), log.where(log.age <= 0.0005)
+    # One epoch and few validation cases save time, and leave the graph as it would be.
+    model = tfseqrec.fit(
+        older, newest, epochs=1, validation_share=0.002, export_dir=folder / "two-stage"
+    )
     assert model.ranker is not None
     show(
         "fit", {"items": len(model.item_ids), **model.metrics["seconds"], **model.metrics["index"]}
@@ -83,11 +86,10 @@ def measure(folder):
             ["k=20"],
             ["price<=10"],
             ["max_per_brand=1"],
-            ["price<=1"],
-            ["price>=100000"],
+            ["price<=2"],
         ):
             requests = [request("recommend", history=[h], options=[options]) for h in histories]
-            show(f"two-stage, {options[0]}", latency(running.predict, requests, 200))
+            show(f"two-stage, {options[0]}", latency(running.predict, requests, 100))
 
     for vectors in ("learnt", "clustered"):
         requests = [
