@@ -57,7 +57,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="has train.csv and test.csv")
     parser.add_argument("--environment", type=Path, default=Path(".venv-rectools"))
-    parser.add_argument("--max_seconds", type=float, default=900, help="SASRec's training cap")
+    parser.add_argument("--max_seconds", type=float, default=420, help="SASRec's training cap")
     parser.add_argument("--tune", action="store_true", help="compare its settings on validation")
     arguments = parser.parse_args()
     python = rectools_python(arguments.environment)
