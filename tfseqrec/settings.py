@@ -90,6 +90,11 @@ class Settings:
         return cls(**{f.name: values[f.name] for f in dataclasses.fields(cls) if f.name in values})
 
 
+def flag_text(value: Any) -> str:
+    """A setting's value as it is written after `--name=`."""
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+
 def refuse_unknown(values: Mapping[str, Any], *classes: type[Settings]) -> None:
     known = [field.name for cls in classes for field in dataclasses.fields(cls)]
     for name in values:

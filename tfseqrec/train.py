@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tfseqrec import cli
+from tfseqrec.data.log import EventLog
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.settings import Settings, setting
@@ -29,16 +30,19 @@ class TrainFiles(Settings):
     )
     export_dir: str = setting("saved_models", "Folder that gets the versions 1/, 2/ and so on.")
 
+    def run_folder(self) -> Path:
+        return Path(self.run_dir or f"runs/{datetime.datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}")
+
 
 _NO_ATTRIBUTES = {"item_attributes": "none", "numeric_attributes": (), "categorical_attributes": ()}
 SETTINGS = (TrainFiles, ReadSettings, *FIT_SETTINGS)
 
 
-def main(given: dict[str, Any]) -> None:
+def read_logs(given: dict[str, Any]) -> tuple[EventLog, EventLog | None]:
+    """The log and the test events that the flags name. Says what was read."""
     files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
     if not files.events:
         raise SettingsError("--events is missing; name the log to train on.")
-    others = {name: given[name] for name in given.keys() - vars(files) - vars(reading).keys()}
     log = load(files.events, files.items or None, **vars(reading))
     # Test events bring no attributes, since nothing is learnt from them.
     for_test = vars(reading) | _NO_ATTRIBUTES
@@ -49,9 +53,14 @@ def main(given: dict[str, Any]) -> None:
         f"Read {len(log):,} events of {len(log.sequence_ids):,} sequences on "
         f"{len(log.item_ids):,} items ({columns}){dropped}."
     )
-    stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}"
-    run_dir = Path(files.run_dir or f"runs/{stamp}")
     print(read, flush=True)
+    return log, test
+
+
+def main(given: dict[str, Any]) -> None:
+    files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
+    others = {name: given[name] for name in given.keys() - vars(files) - vars(reading).keys()}
+    (log, test), run_dir = read_logs(given), files.run_folder()
     model = fit(log, test, run_dir=run_dir, export_dir=files.export_dir, **others)
 
     from tfseqrec.evaluation.report import summary

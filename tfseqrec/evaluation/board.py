@@ -10,6 +10,7 @@ from tensorboard.plugins import projector
 from tensorboard.plugins.hparams import api as hparams
 
 from tfseqrec.data.catalogue import Catalogue
+from tfseqrec.settings import flag_text
 
 # The projector runs in the browser, which cannot take many more.
 _PROJECTED_ITEMS = 10_000
@@ -26,13 +27,16 @@ class Board:
                 tf.summary.scalar(f"{prefix}/{name}", value, step)
         self._writer.flush()
 
-    def results(self, settings: Mapping[str, Any], test: Mapping[str, Any]) -> None:
+    def hyperparameters(self, settings: Mapping[str, Any], trial: str | None = None) -> None:
         plain = {
-            name: ",".join(map(str, value)) if isinstance(value, tuple | list) else value
+            name: value if isinstance(value, int | float) else flag_text(value)
             for name, value in settings.items()
         }
         with self._writer.as_default():
-            hparams.hparams(plain)
+            hparams.hparams(plain, trial)
+
+    def results(self, settings: Mapping[str, Any], test: Mapping[str, Any]) -> None:
+        self.hyperparameters(settings)
         for stage in ("retrieval", "final"):
             self.scalars(f"test_{stage}", 0, test[stage])
 

@@ -59,7 +59,7 @@ class Candidates(tf.Module):
             reach = tf.where(narrowed, 4 * reach, reach)
         reach = tf.minimum(reach, self._index.widest)
         n = _largest(reach)
-        fetched = self._or_popular(taste, self._index.search(taste.vector, n), n)
+        fetched = self._or_popular(taste, self._index.search(self._index.queries(taste), n), n)
         # A row keeps only what it would have fetched alone, so that others cannot change it.
         fetched = tf.where(tf.range(n) < reach[:, None], fetched, NO_ITEM)
         width = _largest(rules.k)
@@ -126,7 +126,7 @@ class Candidates(tf.Module):
         return loop()
 
     def _wide(self, taste: Taste) -> tf.Tensor:
-        return self._or_popular(taste, self._index.search_wide(taste.vector), WIDE)
+        return self._or_popular(taste, self._index.search_wide(self._index.queries(taste)), WIDE)
 
     def _eligible(self, rules: Rules) -> tf.Tensor:
         """`[1, n]` every item that the rules of one row allow."""

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.errors import ExportError, SettingsError
+from tfseqrec.retrieval.retriever import Taste
 from tfseqrec.tensors import Table, fitted
 
 # How many items the second, wider search fetches for a row that its filters left short.
@@ -32,6 +33,10 @@ class Index(tf.Module):
     widest: int
     description: dict[str, Any]
 
+    def queries(self, taste: Taste) -> tf.Tensor:
+        """What the searches are to be given for `taste`."""
+        return taste.vector
+
     def search(self, queries: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
         raise NotImplementedError
 
@@ -48,8 +53,11 @@ class ExactIndex(Index):
         self.widest = WIDE // 2
         self.description = {"kind": "exact", f"recall@{_RECALL_AT}": 1.0}
 
+    def scores(self, queries: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(queries, self._vectors.whole(), transpose_b=True)
+
     def search(self, queries: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
-        scores = tf.matmul(queries, self._vectors.whole(), transpose_b=True)
+        scores = self.scores(queries)
         return fitted(tf.math.top_k(scores, tf.minimum(n, self._vectors.shape[0])).indices, n)
 
     def search_wide(self, queries: tf.Tensor) -> tf.Tensor:

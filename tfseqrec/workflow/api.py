@@ -3,13 +3,14 @@
 import contextlib
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.reading import read_log
 from tfseqrec.data.settings import ReadSettings
-from tfseqrec.data.splits import split_log
+from tfseqrec.data.splits import Split, split_log
 from tfseqrec.data.tables import Source
 from tfseqrec.errors import ExportError, SettingsError
 from tfseqrec.settings import refuse_unknown
@@ -48,12 +49,7 @@ def fit(
         quiet: Show no progress.
         **settings: The other flags of `tfseqrec.train`, such as `epochs=5`.
     """
-    if not isinstance(log, EventLog) or not isinstance(test, EventLog | None):
-        raise SettingsError("fit takes logs from tfseqrec.load; pass the file or frame to that.")
-    if test is not None and "test_share" in settings:
-        raise SettingsError("--test_share contradicts --test_events; drop one.")
-    chosen = FitSettings.of(settings)
-    split = split_log(log, chosen.split, test)
+    chosen, split = planned(log, test, settings)
 
     # Only now, so that a mistake above is reported before TensorFlow's seconds of start-up.
     from tfseqrec.evaluation.board import Board
@@ -67,7 +63,7 @@ def fit(
             stack.enter_context(runs.claimed(Path(run_dir), plan))
             board = stack.enter_context(contextlib.closing(Board(Path(run_dir) / runs.BOARD)))
         if export_dir is not None:
-            _check_writable(Path(export_dir))
+            check_writable(Path(export_dir))
         model = job.run(board, quiet)
         if export_dir is not None:
             start = time.perf_counter()
@@ -78,7 +74,19 @@ def fit(
     return model
 
 
-def _check_writable(export_dir: Path) -> None:
+def planned(
+    log: EventLog, test: EventLog | None, settings: Mapping[str, Any]
+) -> tuple[FitSettings, Split]:
+    """Checks the arguments of `fit`, and cuts the log."""
+    if not isinstance(log, EventLog) or not isinstance(test, EventLog | None):
+        raise SettingsError("fit takes logs from tfseqrec.load; pass the file or frame to that.")
+    if test is not None and "test_share" in settings:
+        raise SettingsError("--test_share contradicts --test_events; drop one.")
+    chosen = FitSettings.of(settings)
+    return chosen, split_log(log, chosen.split, test)
+
+
+def check_writable(export_dir: Path) -> None:
     """Found out before training, and not after it."""
     if (export_dir / "saved_model.pb").exists():
         raise ExportError(f"{export_dir} is one version; give its parent as --export_dir.")

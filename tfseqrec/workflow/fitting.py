@@ -4,36 +4,36 @@ import contextlib
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from tfseqrec.baselines.simple import item_counts, recent_popularity
 from tfseqrec.data.cases import Cases
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.packing import Steps
 from tfseqrec.data.splits import Part, Split
 from tfseqrec.errors import DataError
 from tfseqrec.evaluation.board import Board
-from tfseqrec.evaluation.metrics import gains
-from tfseqrec.evaluation.ranks import tower_ranks
 from tfseqrec.progress import Progress
-from tfseqrec.retrieval.retriever import Retriever
-from tfseqrec.retrieval.tower import Tower
-from tfseqrec.retrieval.training import fit_tower
 from tfseqrec.servable.index import index_kind
 from tfseqrec.servable.scorer import Scorer
+from tfseqrec.workflow.baselines import Baselines
+from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.models import Model
 from tfseqrec.workflow.ranking import RankerVerdict, judge_ranker
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 from tfseqrec.workflow.testing import score_test
 
-_STOPPING_METRIC = "ndcg@100"
 # Ranking the whole catalogue costs cases x items scores. Past these, cases are sampled.
-_SCORES_PER_EPOCH, _SCORES_FOR_TEST = 3 * 10**8, 10**10
-_FEWEST_SAMPLED, _MOST_PER_EPOCH, _MOST_FOR_TEST = 2000, 10_000, 200_000
+PER_EPOCH, _FOR_TEST = (3 * 10**8, 10_000), (10**10, 200_000)
+_FEWEST_SAMPLED = 2000
+
+
+def affordable(cases: Cases, log: EventLog, limits: tuple[int, int], seed: int) -> Cases:
+    """A sample of `cases` within the `limits` on scores and on cases."""
+    scores, most = limits
+    return cases.sample(int(np.clip(scores // len(log.item_ids), _FEWEST_SAMPLED, most)), seed)
 
 
 class Fit:
@@ -56,29 +56,37 @@ class Fit:
             for part in (Part.VALIDATION, Part.TEST)
         )
         first = split.through(Part.TRAINING if self._validates else Part.VALIDATION)
-        steps = Steps.of(first, goal)
+        lesson = lesson_from(first, settings)
         sizes = {
-            "training": len(steps),
+            "training": len(lesson.steps),
             "validation": len(self._validation),
             "test": len(self._test),
         }
         for part, size in sizes.items():
             if not size and (part != "validation" or self._validates):
                 raise DataError(self._too_little(part))
-        self._settings = dataclasses.replace(settings, tower=settings.tower.filled_in(steps))
+        self._settings = dataclasses.replace(settings, tower=lesson.filled_in())
 
-    def run(self, board: Board | None, quiet: bool) -> Model:
+    def until_test(self, board: Board | None, quiet: bool) -> tuple[Stage, RankerVerdict, Cases]:
+        """The first part of `run`: the model that is to be tested, and its cases."""
         self._board, self._quiet = board, quiet
         verdict = self._validate() if self._validates else RankerVerdict.left_out("")
-
         # The newest events matter most, so the tower starts afresh with them at each step.
         stage = self._trained(Part.VALIDATION, "retrieval_for_test")
+        return (
+            stage,
+            verdict,
+            affordable(self._test, stage.log, _FOR_TEST, self._settings.tower.seed),
+        )
+
+    def run(self, board: Board | None, quiet: bool) -> Model:
+        stage, verdict, cases = self.until_test(board, quiet)
         with self._timed("test"):
             second = verdict.second_stage(stage)
             index = stage.index(self._settings.index, for_export=False)
-            cases = self._sampled(self._test, stage.log, _SCORES_FOR_TEST, _MOST_FOR_TEST)
+            baselines = Baselines(self._settings, self._split, self._validation)
             test = score_test(
-                stage, Scorer(stage.retriever, index, stage.attributes, second), cases
+                stage, Scorer(stage.retriever, index, stage.attributes, second), cases, baselines
             )
         if not self._test_is_given:
             del stage, second, index
@@ -114,31 +122,12 @@ class Fit:
         name = name if self._seconds else "retrieval"
         log, own = self._split.through(through), self._settings.tower
         with self._timed(name):
-            steps = Steps.of(log, self._settings.split.goal)
-            validate = None if own.epochs else self._validator(log)
-            tower, epochs = fit_tower(steps, item_counts(log), own, self._progress(name), validate)
+            lesson = lesson_from(log, self._settings)
+            cases = None if own.epochs else affordable(self._validation, log, PER_EPOCH, own.seed)
+            stage, epochs = lesson.taught(self._progress(name), cases)
         own = dataclasses.replace(own, epochs=epochs)
         self._settings = dataclasses.replace(self._settings, tower=own)
-        return Stage(log, tower)
-
-    def _validator(self, log: EventLog) -> Callable[[Tower], float]:
-        cases = self._sampled(self._validation, log, _SCORES_PER_EPOCH, _MOST_PER_EPOCH)
-
-        @functools.cache
-        def traced(tower: Tower) -> tuple[Retriever, Callable[[Cases], np.ndarray]]:
-            retriever = Retriever(tower, recent_popularity(log))
-            return retriever, tower_ranks(retriever, log.item_ids)
-
-        def validate(tower: Tower) -> float:
-            retriever, ranks = traced(tower)
-            retriever.vectors.assign(tower.item_vectors())
-            return float(gains(ranks(cases), _STOPPING_METRIC).mean())
-
-        return validate
-
-    def _sampled(self, cases: Cases, log: EventLog, scores: int, most: int) -> Cases:
-        affordable = int(np.clip(scores // len(log.item_ids), _FEWEST_SAMPLED, most))
-        return cases.sample(affordable, self._settings.tower.seed)
+        return stage
 
     def _progress(self, name: str) -> Progress:
         label = name.replace("retrieval", "tower").replace("_", " ")

@@ -24,7 +24,8 @@ class Model(Caller):
     Attributes:
         metrics: As in metrics.json.
         item_ids: `[items]` every item that it can recommend.
-        tower: The Keras model of stage one. Row i of its table is `item_ids[i]`.
+        tower: The Keras model of stage one. Row i of its table is `item_ids[i]`, unless
+            `cluster_by` made it a cluster.
         ranker: The Keras model of stage two, or None if it was left out.
     """
 

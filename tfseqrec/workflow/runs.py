@@ -10,10 +10,11 @@ from typing import Any
 import filelock
 
 from tfseqrec.errors import SettingsError
+from tfseqrec.files import write_whole
 
 FORMAT_VERSION = 1
 BOARD = "tensorboard"
-_PLAN, _METRICS, _LOCK = "run.json", "metrics.json", ".lock"
+_PLAN, METRICS, _LOCK = "run.json", "metrics.json", ".lock"
 
 
 @contextlib.contextmanager
@@ -34,11 +35,11 @@ def claimed(folder: Path, plan: Mapping[str, Any]) -> Iterator[None]:
 
 
 def finish(folder: Path, metrics: Mapping[str, Any]) -> None:
-    _write(folder / _METRICS, {"format_version": FORMAT_VERSION, **metrics})
+    _write(folder / METRICS, {"format_version": FORMAT_VERSION, **metrics})
 
 
 def _check_free(folder: Path, plan: Mapping[str, Any]) -> None:
-    if (folder / _METRICS).exists():
+    if (folder / METRICS).exists():
         holds = "a finished run"
     elif (folder / _PLAN).exists():
         if (folder / _PLAN).read_text() == _as_text(plan):
@@ -56,6 +57,4 @@ def _as_text(record: Mapping[str, Any]) -> str:
 
 
 def _write(path: Path, record: Mapping[str, Any]) -> None:
-    draft = path.with_name(f".{path.name}")
-    draft.write_text(_as_text(record))
-    draft.replace(path)
+    write_whole(path, _as_text(record))

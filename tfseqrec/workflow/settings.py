@@ -4,7 +4,10 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from tfseqrec.baselines.settings import BaselineSettings
+from tfseqrec.data.clusters import ClusterSettings
 from tfseqrec.data.splits import SplitSettings
+from tfseqrec.errors import SettingsError
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.servable.settings import IndexSettings
@@ -15,6 +18,8 @@ FIT_SETTINGS: tuple[type[Settings], ...] = (
     TowerSettings,
     RankerSettings,
     IndexSettings,
+    ClusterSettings,
+    BaselineSettings,
 )
 
 
@@ -24,6 +29,18 @@ class FitSettings:
     tower: TowerSettings
     ranker: RankerSettings
     index: IndexSettings
+    clusters: ClusterSettings
+    baselines: BaselineSettings
+
+    def __post_init__(self) -> None:
+        if (
+            self.clusters.cluster_by
+            and self.index.index != "exact"
+            and self.index != IndexSettings()
+        ):
+            raise SettingsError(
+                "--cluster_by has an exact search of its own; drop --index and --index_recall."
+            )
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "FitSettings":

@@ -1,0 +1,96 @@
+"""Scoring the baselines on the tower's test cases, under the tower's rule for seen items."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfseqrec.baselines.base import Baseline, Options
+from tfseqrec.baselines.simple import item_counts, popularity, repeat_last
+from tfseqrec.data.cases import NO_ITEM, Batch, Cases
+from tfseqrec.data.log import EventLog
+from tfseqrec.data.splits import Part, Split
+from tfseqrec.evaluation.metrics import gains, ranks_of, summarize
+from tfseqrec.evaluation.ranks import each_case
+from tfseqrec.tensors import MASKED
+from tfseqrec.workflow.settings import FitSettings
+
+# Imported on demand, since they bring a library that other runs do not need.
+_LEARNERS = {
+    "item_knn": ("neighbours", "ItemNeighbours"),
+    "vstan": ("neighbours", "Vstan"),
+    "bpr": ("factorisation", "Bpr"),
+    "als": ("factorisation", "Als"),
+}
+_CHOOSING_METRIC, _CHOOSING_CASES = "ndcg@20", 2000
+# Enough to order items that score nothing by popularity, and too little to move any other.
+_TIE_BREAK = 1e-20
+
+
+class Baselines:
+    """The chosen baselines. Those that have options pick them on the validation `cases`."""
+
+    def __init__(self, settings: FitSettings, split: Split, cases: Cases) -> None:
+        self._names, self._seed = settings.baselines.baselines, settings.tower.seed
+        self._exclude_seen = settings.tower.seen == "exclude"
+        self._options = {
+            name: self._chosen(name, split, cases.sample(_CHOOSING_CASES, self._seed))
+            for name in self._names
+            if name in _LEARNERS
+        }
+
+    def tested(self, log: EventLog, cases: Cases) -> dict[str, Any]:
+        """Their part of `test` in metrics.json, after learning from `log`."""
+        asks = {
+            "popularity": popularity(item_counts(log), self._exclude_seen),
+            "repeat_last": repeat_last,
+        }
+        for name, options in self._options.items():
+            asks[name] = self._ranks(_learner(name)(log, self._seed), options, log)
+        ranks = each_case(
+            cases, log.item_ids, lambda batch: {name: asks[name](batch) for name in self._names}
+        )
+        figures = {name: summarize(ranks[name], len(log.item_ids)) for name in self._names}
+        return {"baselines": figures} | (
+            {"baseline_options": self._options} if self._options else {}
+        )
+
+    def _chosen(self, name: str, split: Split, cases: Cases) -> Options:
+        """Improves one option after another."""
+        learner = _learner(name)
+        options = {option: values[0] for option, values in learner.choices}
+        if not len(cases):
+            return options
+        log = split.through(Part.TRAINING)
+        baseline = learner(log, self._seed)
+
+        def score(options: Options) -> float:
+            ranks = each_case(cases, log.item_ids, self._ranks(baseline, options, log))
+            return float(gains(ranks, _CHOOSING_METRIC).mean())
+
+        best = score(options)
+        for option, values in learner.choices:
+            for value in values[1:]:
+                if (found := score(options | {option: value})) > best:
+                    best, options[option] = found, value
+        return options
+
+    def _ranks(
+        self, baseline: Baseline, options: Options, log: EventLog
+    ) -> Callable[[Batch], np.ndarray]:
+        by_popularity = (_TIE_BREAK * item_counts(log)).astype(np.float32)
+
+        def ranks(batch: Batch) -> np.ndarray:
+            scores = baseline.scores(batch.views, options) + by_popularity
+            if self._exclude_seen:
+                seen = np.concatenate([batch.views, batch.orders], 1)
+                scores[np.nonzero(seen != NO_ITEM)[0], seen[seen != NO_ITEM]] = MASKED
+            return ranks_of(scores, batch.targets)
+
+        return ranks
+
+
+def _learner(name: str) -> type[Baseline]:
+    module, learner = _LEARNERS[name]
+    return getattr(importlib.import_module(f"tfseqrec.baselines.{module}"), learner)

@@ -1,0 +1,115 @@
+"""What a tower is taught from a log: its items, or their clusters."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from tfseqrec.baselines.simple import item_counts, recent_popularity
+from tfseqrec.data.cases import Cases
+from tfseqrec.data.clusters import Clusters
+from tfseqrec.data.log import EventLog
+from tfseqrec.data.packing import Steps
+from tfseqrec.evaluation.metrics import gains
+from tfseqrec.evaluation.ranks import tower_ranks
+from tfseqrec.progress import Progress
+from tfseqrec.retrieval.retriever import Retriever
+from tfseqrec.retrieval.settings import TowerSettings
+from tfseqrec.retrieval.tower import Tower
+from tfseqrec.retrieval.training import fit_tower
+from tfseqrec.servable.clusters import ClusterIndex, ClusterRetriever
+from tfseqrec.servable.index import Index
+from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.workflow.settings import FitSettings
+from tfseqrec.workflow.stage import Stage
+
+
+def stopping_score(ranks: np.ndarray) -> float:
+    return float(gains(ranks, "ndcg@100").mean())
+
+
+def lesson_from(log: EventLog, settings: FitSettings) -> "Lesson":
+    if attributes := settings.clusters.cluster_by:
+        return _ClusterLesson(Clusters.of(log, attributes), settings)
+    return Lesson(log, settings)
+
+
+class Lesson:
+    """The items of `log`, one by one.
+
+    Attributes:
+        log: Its `item_ids` are what the trained model can answer with.
+        steps: What the tower trains on.
+    """
+
+    def __init__(self, log: EventLog, settings: FitSettings) -> None:
+        self.log, self._settings = log, settings.tower
+        self.steps, self._counts = Steps.of(log, settings.split.goal), item_counts(log)
+
+    def filled_in(self) -> TowerSettings:
+        return self._settings.filled_in(self.steps)
+
+    def taught(self, progress: Progress, validation: Cases | None) -> tuple[Stage, int]:
+        """A new tower, and its epochs, which `validation` decides if the settings do not."""
+        ranks = None if validation is None else self.ranks_in_training(validation)
+        validate = None if ranks is None else lambda tower: stopping_score(ranks(tower))
+        tower, epochs = self.tower(progress, validate)
+        return self._stage(tower), epochs
+
+    def tower(
+        self, progress: Progress, validate: Callable[[Tower], float] | None
+    ) -> tuple[Tower, int]:
+        """As `fit_tower`. The settings must have been filled in."""
+        return fit_tower(self.steps, self._counts, self._settings, progress, validate)
+
+    def ranks_in_training(self, cases: Cases) -> Callable[[Tower], np.ndarray]:
+        """A function that ranks the targets `[cases]` under a tower's present weights."""
+
+        @functools.cache
+        def traced(tower: Tower) -> tuple[Retriever, Callable[[Cases], np.ndarray]]:
+            retriever = self._retriever(tower)
+            return retriever, tower_ranks(retriever, self.log.item_ids)
+
+        def ranks(tower: Tower) -> np.ndarray:
+            retriever, ranks_of_cases = traced(tower)
+            own = retriever.of_clusters if isinstance(retriever, ClusterRetriever) else retriever
+            own.vectors.assign(tower.item_vectors())
+            return ranks_of_cases(cases)
+
+        return ranks
+
+    def _retriever(self, tower: Tower) -> Retriever:
+        return Retriever(tower, recent_popularity(self.log))
+
+    def _stage(self, tower: Tower) -> Stage:
+        return Stage(self.log, tower, self._retriever(tower))
+
+
+class _ClusterLesson(Lesson):
+    def __init__(self, clusters: Clusters, settings: FitSettings) -> None:
+        super().__init__(clusters.as_items(), settings)
+        self.log, self._of_item = clusters.log, clusters.of_item
+        self._item_steps, self._seen = Steps.of(self.log, settings.split.goal), settings.tower.seen
+        # People return to a cluster even where they never return to an item.
+        self._settings = dataclasses.replace(self._settings, seen="allow")
+
+    def filled_in(self) -> TowerSettings:
+        of_items = dataclasses.replace(self._settings, seen=self._seen).filled_in(self._item_steps)
+        return dataclasses.replace(super().filled_in(), seen=of_items.seen)
+
+    def _retriever(self, tower: Tower) -> ClusterRetriever:
+        popularity = recent_popularity(self.log)
+        # One more event of average weight each gives items without any a chance.
+        popularity += popularity.sum() / len(self.log)
+        steps = self._item_steps if self._seen == "allow" else None
+        return ClusterRetriever(tower, popularity, self._of_item, steps)
+
+    def _stage(self, tower: Tower) -> Stage:
+        return _ClusterStage(self.log, tower, self._retriever(tower))
+
+
+class _ClusterStage(Stage):
+    def index(self, settings: IndexSettings, for_export: bool) -> Index:
+        assert isinstance(self.retriever, ClusterRetriever)
+        return ClusterIndex(self.retriever)

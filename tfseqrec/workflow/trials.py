@@ -1,0 +1,103 @@
+"""Running one trial of a search."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfseqrec.data.cases import Cases
+from tfseqrec.data.splits import Part, Split
+from tfseqrec.errors import DataError
+from tfseqrec.evaluation.metrics import gains
+from tfseqrec.progress import Progress
+from tfseqrec.retrieval.tower import Tower
+from tfseqrec.workflow.fitting import PER_EPOCH, affordable
+from tfseqrec.workflow.lessons import lesson_from, stopping_score
+from tfseqrec.workflow.ranking import judge_ranker
+from tfseqrec.workflow.settings import FitSettings
+from tfseqrec.workflow.stage import Stage
+
+
+class OutOfTime(Exception):
+    """The search's budget ran out during a trial."""
+
+
+class _Watch(Progress):
+    """Ends a fit at the `deadline`, and calls `after_epoch` with the model and its figures."""
+
+    def __init__(
+        self, deadline: float, after_epoch: Callable[[Any, dict[str, float]], None] | None = None
+    ) -> None:
+        super().__init__("trial", quiet=True)
+        self._deadline, self._after_epoch = deadline, after_epoch
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        super().on_epoch_end(epoch, logs)
+        if self._after_epoch:
+            self._after_epoch(self.model, logs)
+
+
+class Bench:
+    """Scores settings on validation cases. It keeps no test event.
+
+    Args:
+        split: The log and its parts.
+        given: The settings that trials start from.
+        objective: A metric such as "mrr@20".
+    """
+
+    def __init__(self, split: Split, given: FitSettings, objective: str) -> None:
+        self._given, self._objective = given, objective
+        self._log = split.through(Part.TRAINING)
+        is_validation = split.part[split.part != Part.TEST] == Part.VALIDATION
+        self._cases = Cases.among(split.through(Part.VALIDATION), is_validation, given.split.goal)
+        if not len(self._cases) or not len(lesson_from(self._log, given).steps):
+            raise DataError(
+                "Too little data to search on: no event of the training or the validation part "
+                "follows a view; give a longer log, or change --split."
+            )
+        self._sample = affordable(self._cases, self._log, PER_EPOCH, given.tower.seed)
+
+    def filled_in(self, settings: FitSettings) -> FitSettings:
+        return dataclasses.replace(settings, tower=lesson_from(self._log, settings).filled_in())
+
+    def tower(
+        self, settings: FitSettings, report: Callable[[float], None], deadline: float
+    ) -> None:
+        """Trains with filled-in `settings`, and reports the objective after every epoch."""
+        lesson = lesson_from(self._log, settings)
+        ranks_under = lesson.ranks_in_training(self._sample)
+
+        def validate(tower: Tower) -> float:
+            ranks = ranks_under(tower)
+            report(float(np.mean(gains(ranks, self._objective))))
+            return stopping_score(ranks)
+
+        def after_epoch(tower: Tower, figures: dict[str, float]) -> None:
+            # With a given number of epochs, nothing else validates.
+            if "validation" not in figures:
+                validate(tower)
+
+        lesson.tower(_Watch(deadline, after_epoch), validate)
+
+    def ranker(
+        self, settings: FitSettings, report: Callable[[float], None], deadline: float
+    ) -> None:
+        """As `tower`, with one report at the end. All trials share one tower."""
+        self._deadline = deadline
+        verdict = judge_ranker(self._stage, self._cases, settings, _Watch(deadline)).report
+        if "validation" not in verdict:
+            raise DataError(f"Cannot tune the ranker: {verdict['reason']}; give more data.")
+        report(verdict["validation"]["ranked"][self._objective])
+
+    @functools.cached_property
+    def _stage(self) -> Stage:
+        lesson = lesson_from(self._log, self.filled_in(self._given))
+        return lesson.taught(_Watch(self._deadline), self._sample)[0]
