@@ -37,6 +37,12 @@ class Declared:
         parts = value if isinstance(value, list | tuple) else [value]
         return tuple(self._checked_one(part) for part in parts)
 
+    def parsed(self, text: str) -> Any:
+        """The inverse of `flag_text`."""
+        if self.kind is bool:
+            return self.checked({"true": True, "false": False}.get(text.lower(), text))
+        return self.checked([part for part in text.split(",") if part] if self.many else text)
+
     def _checked_one(self, value: Any) -> Any:
         try:
             converted = value if self.kind is bool else self.kind(str(value))

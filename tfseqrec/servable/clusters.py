@@ -5,7 +5,6 @@ its share of the cluster's recent events, mixed with the chance of a return to a
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -65,8 +64,8 @@ class ClusterRetriever(Retriever):
         self._returns = 0.0 if steps is None else return_chance(steps, of_item, shares)
         self._of_item, self._log_shares = Table(of_item), Table(np.log(shares).astype(np.float32))
 
-    def taste(self, views: tf.Tensor, *args: Any, **kwargs: Any) -> Taste:
-        taste = self.of_clusters.taste(self._clusters(views), *args, **kwargs)
+    def taste(self, views: tf.Tensor, seeds: tf.Tensor | None = None) -> Taste:
+        taste = self.of_clusters.taste(self._clusters(views), seeds)
         bonus = tf.where(taste.recent == NO_ITEM, 0.0, taste.bonus + math.log1p(-self._returns))
         return taste._replace(recent=latest_visits(fitted(views, RECENT)), bonus=bonus)
 

@@ -14,7 +14,7 @@ from tfseqrec.data.clusters import ClusterSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
-from tfseqrec.settings import Declared, Settings
+from tfseqrec.settings import Settings
 
 _OWNERS: dict[str, tuple[type[Settings], ...]] = {
     "tower": (TowerSettings, ClusterSettings),
@@ -23,7 +23,8 @@ _OWNERS: dict[str, tuple[type[Settings], ...]] = {
 _USUAL = {
     "tower": """
         learning_rate=0.0005..0.01 item_learning_rate=0.03..0.4 dimensions=32|64|128
-        dropout=0..0.6 item_dropout=0..0.4 temperature=0.04..0.2
+        dropout=0..0.6 item_dropout=0..0.4 temperature=0.04..0.2 l2=0.00000001..0.0001
+        kl_weight=0.001..1 activation=gated|relu|tanh
         dilations=1|1,2|1,2,4|1,2,4,8|1,2,4,8,16|1,2,4,8,16,32
     """,
     "ranker": """
@@ -55,7 +56,11 @@ class Space:
 
     def settings(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
         """Drawn values as `fit` takes them."""
-        return {name: _parsed(self._fields[name], value) for name, value in drawn.items()}
+        # Three digits keep the flagfile readable, and no setting is sensitive to more.
+        return {
+            name: self._fields[name].parsed(f"{value:.3g}" if type(value) is float else str(value))
+            for name, value in drawn.items()
+        }
 
     def _add(self, term: str) -> None:
         name, _, values = term.partition("=")
@@ -73,7 +78,7 @@ class Space:
                 f"Cannot search {term!r}; write NAME=A|B for choices, or NAME=LOW..HIGH for a "
                 "setting that is one number."
             )
-        ends = [_parsed(field, part) for part in parts]
+        ends = [field.parsed(part) for part in parts]
         for value in ends:
             for cls in _OWNERS[self._stage]:
                 cls.picked_from({**self._fixed, name: value})
@@ -84,12 +89,3 @@ class Space:
             self.distributions[name] = kind(*ends, log=ends[0] > 0)
         else:
             raise SettingsError(f"Cannot search {term!r}; write the range as LOW..HIGH.")
-
-
-def _parsed(field: Declared, value: Any) -> Any:
-    if isinstance(value, float):
-        # Three digits keep the flagfile readable, and no setting is sensitive to more.
-        return float(f"{value:.3g}")
-    if field.kind is bool:
-        return field.checked({"true": True, "false": False}.get(value.lower(), value))
-    return field.checked([part for part in value.split(",") if part] if field.many else value)
