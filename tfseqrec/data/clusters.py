@@ -42,7 +42,9 @@ class Clusters:
         catalogue = catalogue_of(dataclasses.replace(log, item_ids=item_ids))
         # The order of an item's tags does not matter, and "missing" is a value like any other.
         values = np.hstack([np.sort(_codes(catalogue, name), 1) for name in attributes])
-        of_item = pd.factorize(np.unique(values, axis=0, return_inverse=True)[1].ravel())[0]
+        groups = np.unique(values, axis=0, return_inverse=True)[1].ravel()
+        # Numbered by first use, so that those with an event come first.
+        of_item = pd.factorize(groups)[0].astype(np.int32)
         last = of_item[: len(log.item_ids)].max()
         if not last:
             raise DataError(
@@ -50,7 +52,7 @@ class Clusters:
                 "that tells them apart."
             )
         kept = of_item <= last
-        return cls(dataclasses.replace(log, item_ids=item_ids[kept]), np.int32(of_item[kept]))
+        return cls(dataclasses.replace(log, item_ids=item_ids[kept]), of_item[kept])
 
     def __len__(self) -> int:
         return int(self.of_item.max()) + 1

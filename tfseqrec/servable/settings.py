@@ -22,3 +22,9 @@ class IndexSettings(Settings):
         super().__post_init__()
         if self.index == "exact" and self.index_recall not in (IndexSettings.index_recall, 1):
             raise SettingsError("--index_recall contradicts --index=exact; drop one.")
+
+    def check_for_clusters(self) -> None:
+        if self.index != "exact" and self != IndexSettings():
+            raise SettingsError(
+                "--cluster_by has an exact search of its own; drop --index and --index_recall."
+            )

@@ -86,6 +86,6 @@ class Space:
             self.distributions[name] = CategoricalDistribution(parts)
         elif len(ends) == 2 and ends[0] < ends[1]:
             kind = IntDistribution if field.kind is int else FloatDistribution
-            self.distributions[name] = kind(*ends, log=ends[0] > 0)
+            self.distributions[name] = kind(ends[0], ends[1], log=ends[0] > 0)
         else:
             raise SettingsError(f"Cannot search {term!r}; write the range as LOW..HIGH.")

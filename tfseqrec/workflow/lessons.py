@@ -83,7 +83,7 @@ class Lesson:
         return Retriever(tower, recent_popularity(self.log))
 
     def _stage(self, tower: Tower) -> Stage:
-        return Stage(self.log, tower, self._retriever(tower))
+        return Stage(self.log, tower)
 
 
 class _ClusterLesson(Lesson):
@@ -111,5 +111,6 @@ class _ClusterLesson(Lesson):
 
 class _ClusterStage(Stage):
     def index(self, settings: IndexSettings, for_export: bool) -> Index:
+        settings.check_for_clusters()
         assert isinstance(self.retriever, ClusterRetriever)
         return ClusterIndex(self.retriever)

@@ -7,7 +7,6 @@ from typing import Any
 from tfseqrec.baselines.settings import BaselineSettings
 from tfseqrec.data.clusters import ClusterSettings
 from tfseqrec.data.splits import SplitSettings
-from tfseqrec.errors import SettingsError
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.servable.settings import IndexSettings
@@ -33,14 +32,8 @@ class FitSettings:
     baselines: BaselineSettings
 
     def __post_init__(self) -> None:
-        if (
-            self.clusters.cluster_by
-            and self.index.index != "exact"
-            and self.index != IndexSettings()
-        ):
-            raise SettingsError(
-                "--cluster_by has an exact search of its own; drop --index and --index_recall."
-            )
+        if self.clusters.cluster_by:
+            self.index.check_for_clusters()
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "FitSettings":

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from tfseqrec.baselines.simple import recent_popularity
 from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.cases import Cases
 from tfseqrec.data.catalogue import Catalogue
@@ -26,8 +27,9 @@ _EXACT_UP_TO = 200_000
 
 
 class Stage:
-    def __init__(self, log: EventLog, tower: Tower, retriever: Retriever) -> None:
-        self.log, self.tower, self.retriever = log, tower, retriever
+    def __init__(self, log: EventLog, tower: Tower, retriever: Retriever | None = None) -> None:
+        self.log, self.tower = log, tower
+        self.retriever = retriever or Retriever(tower, recent_popularity(log))
         self.catalogue = catalogue_of(log)
         self.attributes = Attributes(self.catalogue)
         self._indexes: dict[str, Index] = {}
