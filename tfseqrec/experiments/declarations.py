@@ -68,6 +68,11 @@ _THESIS = {
     "activation": "relu",
     "max_length": 30,
     "dilations": (1, 2, 4, 8),
+    # The thesis has no counterpart of these. The flagfile's are for a far larger log.
+    "negatives": 1000,
+    "negatives_per_event": 20,
+    "batch_size": None,
+    "item_learning_rate": 0.15,
 }
 _NO_CONV = {"activation": None, "kernel_width": None, "dilations": None}
 _CNN4: Flags = {"encoder": "conv"}
