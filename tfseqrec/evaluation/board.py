@@ -31,6 +31,7 @@ class Board:
         plain = {
             name: value if isinstance(value, int | float) else flag_text(value)
             for name, value in settings.items()
+            if value is not None
         }
         with self._writer.as_default():
             hparams.hparams(plain, trial)
