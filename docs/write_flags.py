@@ -5,9 +5,11 @@ from pathlib import Path
 from tfseqrec import train
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.describe import DescribeSettings
+from tfseqrec.experiments.settings import ExperimentSettings
 from tfseqrec.recommend import RecommendSettings
 from tfseqrec.server.settings import ServerSettings
 from tfseqrec.simulation.settings import SimulationSettings
+from tfseqrec.tuning.settings import TuneSettings
 
 PAGE = Path(__file__).with_name("flags.md")
 INTRODUCTION = """# Flags
@@ -20,6 +22,8 @@ SECTIONS = {
     "train": [settings for settings in train.SETTINGS if settings is not ReadSettings],
     "Reading logs, in every command that takes --events": [ReadSettings],
     "recommend": [RecommendSettings],
+    "tune, besides those of train": [TuneSettings],
+    "experiments, besides the settings of train": [ExperimentSettings],
     "serve": [ServerSettings],
     "describe": [DescribeSettings],
     "simulate": [SimulationSettings],
