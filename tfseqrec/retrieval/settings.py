@@ -18,9 +18,11 @@ _DEFAULTS = {
     "variance": "isotropic",
     "kl_weight": 0.001,
 }
-_CONV, _RELAVAR = {"encoder": ("conv",)}, {"encoder": ("relavar",)}
+_Choices = dict[str, tuple[str, ...]]
+_CONV: _Choices = {"encoder": ("conv",)}
+_RELAVAR: _Choices = {"encoder": ("relavar",)}
 # The settings that only some models have, and the choices that each needs. They default to None.
-_NEEDS: dict[str, dict[str, tuple[str, ...]]] = {
+_NEEDS: dict[str, _Choices] = {
     "dilations": _CONV,
     "kernel_width": _CONV,
     "activation": _CONV,

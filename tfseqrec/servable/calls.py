@@ -115,7 +115,7 @@ class Caller(abc.ABC):
         return self._embedding("history", *_rows(history))
 
     def embed_items(self, item: Id | Ids) -> np.ndarray:
-        """`[dimensions]` or `[items, dimensions]` unit vectors; zero for an unknown item."""
+        """`[dimensions]` or `[items, dimensions]` vectors as scored; zero if unknown."""
         return self._embedding("item", [[one] for one in _several(item)], _is_many(item))
 
     def _embedding(self, kind: str, rows: list[list[Any]], is_batch: bool) -> np.ndarray:
