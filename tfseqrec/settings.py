@@ -37,6 +37,12 @@ class Declared:
         parts = value if isinstance(value, list | tuple) else [value]
         return tuple(self._checked_one(part) for part in parts)
 
+    def parsed(self, text: str) -> Any:
+        """The inverse of `flag_text`."""
+        if self.kind is bool:
+            return self.checked({"true": True, "false": False}.get(text.lower(), text))
+        return self.checked([part for part in text.split(",") if part] if self.many else text)
+
     def _checked_one(self, value: Any) -> Any:
         try:
             converted = value if self.kind is bool else self.kind(str(value))
@@ -88,6 +94,11 @@ class Settings:
     def picked_from(cls, values: Mapping[str, Any]) -> Self:
         """Builds the settings from those of `values` that are its own."""
         return cls(**{f.name: values[f.name] for f in dataclasses.fields(cls) if f.name in values})
+
+
+def flag_text(value: Any) -> str:
+    """A setting's value as it is written after `--name=`."""
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
 
 def refuse_unknown(values: Mapping[str, Any], *classes: type[Settings]) -> None:

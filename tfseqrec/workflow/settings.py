@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from tfseqrec.baselines.settings import BaselineSettings
+from tfseqrec.data.clusters import ClusterSettings
 from tfseqrec.data.splits import SplitSettings
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
@@ -15,6 +17,8 @@ FIT_SETTINGS: tuple[type[Settings], ...] = (
     TowerSettings,
     RankerSettings,
     IndexSettings,
+    ClusterSettings,
+    BaselineSettings,
 )
 
 
@@ -24,6 +28,12 @@ class FitSettings:
     tower: TowerSettings
     ranker: RankerSettings
     index: IndexSettings
+    clusters: ClusterSettings
+    baselines: BaselineSettings
+
+    def __post_init__(self) -> None:
+        if self.clusters.cluster_by:
+            self.index.check_for_clusters()
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "FitSettings":

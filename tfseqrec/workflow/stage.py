@@ -27,9 +27,9 @@ _EXACT_UP_TO = 200_000
 
 
 class Stage:
-    def __init__(self, log: EventLog, tower: Tower) -> None:
+    def __init__(self, log: EventLog, tower: Tower, retriever: Retriever | None = None) -> None:
         self.log, self.tower = log, tower
-        self.retriever = Retriever(tower, recent_popularity(log))
+        self.retriever = retriever or Retriever(tower, recent_popularity(log))
         self.catalogue = catalogue_of(log)
         self.attributes = Attributes(self.catalogue)
         self._scann: dict[float, Index] = {}
