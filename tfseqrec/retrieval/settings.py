@@ -103,7 +103,7 @@ class TowerSettings(Settings):
         None, "Training steps over which the KL weight rises from 0. Default: none.", 0
     )
     prediction_samples: int | None = setting(
-        None, "ReLaVaR averages the scores of this many draws. Default: it uses the mean.", 1, 100
+        None, "ReLaVaR averages the scores of this many draws. Default: it uses the mean.", 0, 100
     )
     negatives_per_event: int | None = setting(
         None, "Each event meets only about this many of the batch's negatives. Default: all.", 1
