@@ -59,6 +59,8 @@ def test_a_scann_export_gives_named_items_in_a_new_process(
         ("train", ["--flagfile=absent.flags"], "absent.flags"),
         ("train", ["log.csv"], "--name=value"),
         ("recommend", [], "either --history"),
+        ("recommend", ["--events=", "--output=out.csv"], "--events is empty"),
+        ("train", ["--events=log.csv", "--export_dir="], "--export_dir is empty"),
         ("recommend", ["--events=log.csv", "--output=out.xlsx"], ".parquet or .csv"),
     ],
 )

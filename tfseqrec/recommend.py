@@ -42,6 +42,9 @@ class RecommendSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for name in ("events", "output", "export_dir", "server"):
+            if getattr(self, name) == "":
+                raise SettingsError(f"--{name} is empty; give it a value or leave it out.")
         if (self.history is None) == (self.events is None):
             raise SettingsError("Give either --history=ID,ID or --events with --output.")
         if (self.events is None) != (self.output is None):
@@ -57,14 +60,8 @@ def main(given: dict[str, Any]) -> None:
     options: dict[str, Any] = {"k": own.k, "seen": own.seen, "terms": own.options}
     if own.events and own.output:
         check_output(Path(own.output))
-        log = read_log(own.events, None, reading)
-        model, start = _model(own), time.perf_counter()
-        trained_as_orders = getattr(model, "description", {}).get("order_events", ())
-        if set(trained_as_orders) & set(log.view_events):
-            raise SettingsError(
-                "The log's orders would be read as views; give "
-                f"--order_events={','.join(trained_as_orders)}, as in training."
-            )
+        model = _model(own)
+        log, start = read_log(own.events, None, reading, like=model), time.perf_counter()
         users = recommend_for_log(model, log, own.output, **options)
         rate = users / (time.perf_counter() - start)
         print(f"Wrote lists for {users:,} users to {own.output} ({rate:,.0f} a second).")

@@ -50,6 +50,8 @@ class Declared:
             converted = None
         if value is None or not isinstance(converted, self.kind):
             raise SettingsError(f"--{self.name} takes {self.kind.__name__} values, not {value!r}.")
+        if converted == "" and not (self.optional or self.many):
+            raise SettingsError(f"--{self.name} is empty; give it a value or leave it out.")
         if self.choices and converted not in self.choices:
             raise SettingsError(
                 f"--{self.name} is {value!r}; choose one of {', '.join(self.choices)}."

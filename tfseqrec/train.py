@@ -34,7 +34,6 @@ class TrainFiles(Settings):
         return Path(self.run_dir or f"runs/{datetime.datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}")
 
 
-_NO_ATTRIBUTES = {"item_attributes": "none", "numeric_attributes": (), "categorical_attributes": ()}
 SETTINGS = (TrainFiles, ReadSettings, *FIT_SETTINGS)
 
 
@@ -44,9 +43,7 @@ def read_logs(given: dict[str, Any]) -> tuple[EventLog, EventLog | None]:
     if not files.events:
         raise SettingsError("--events is missing; name the log to train on.")
     log = load(files.events, files.items or None, **vars(reading))
-    # Test events bring no attributes, since nothing is learnt from them.
-    for_test = vars(reading) | _NO_ATTRIBUTES
-    test = load(files.test_events, **for_test) if files.test_events else None
+    test = load(files.test_events, like=log, **vars(reading)) if files.test_events else None
     dropped = "".join(f"; dropped {count:,} ({reason})" for reason, count in log.dropped.items())
     columns = ", ".join(f"{role}={name}" for role, name in log.columns.items())
     read = (

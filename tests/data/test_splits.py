@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import tfseqrec
 from tests.building import log_of, typed_log
 from tfseqrec.data.splits import Part, SplitSettings, split_log
-from tfseqrec.errors import DataError
+from tfseqrec.errors import DataError, SettingsError
 
 
 def timed_log(rows):
@@ -64,3 +64,24 @@ def test_the_summary_hash_tells_which_part_changed():
         for items in ("abcd", "abcx")
     )
     assert [one[part] == other[part] for part in one] == [True, True, False]
+
+
+@pytest.mark.parametrize("last", [1, 3])
+def test_test_events_that_were_left_in_the_log_are_refused(last):
+    sessions = [[n, n + 1, n + 2] for n in range(12)]
+    with pytest.raises(DataError, match="tested on what it was trained on"):
+        split_log(log_of(sessions), SplitSettings(), log_of([s[-last:] for s in sessions]))
+
+
+def test_a_test_file_of_orders_alone_is_read_like_the_training_log():
+    log = typed_log("abA", "cd")
+    orders = pd.DataFrame({"user_id": ["u1"], "item_id": ["d"], "event_type": ["purchase"]})
+    split = split_log(log, SplitSettings(goal="purchase"), tfseqrec.load(orders, like=log))
+    assert split.log.is_order[split.part == Part.TEST].tolist() == [True]
+    with pytest.raises(DataError, match="'purchase' events are views in one log"):
+        split_log(log, SplitSettings(), tfseqrec.load(orders))
+
+
+def test_a_share_contradicts_the_last_item_split():
+    with pytest.raises(SettingsError, match="--test_share contradicts"):
+        SplitSettings(split="last_item", test_share=0.3)

@@ -36,12 +36,18 @@ def ranker_for(examples, **settings):
     return Ranker(RankerSettings(**settings), sample, GROUPS, CONTENT)
 
 
+def compared(ranker, examples):
+    return compare_stages(
+        ranker, examples, np.arange(1200, 1500), np.arange(300), np.full(300, 4.0)
+    )
+
+
 def fitted_comparison(**settings):
     examples = planted()
     ranker = ranker_for(examples, **settings)
     ranker.compile(keras.optimizers.Adam(0.01))
     ranker.fit(*examples.batch(np.arange(1200)), epochs=6, verbose=0)
-    return ranker, compare_stages(ranker, examples, np.arange(1200, 1500), np.arange(1500))
+    return ranker, compared(ranker, examples)
 
 
 def test_an_untrained_ranker_gives_the_towers_scores():
@@ -53,7 +59,7 @@ def test_an_untrained_ranker_gives_the_towers_scores():
 
 def test_it_learns_a_planted_feature_and_padding_changes_no_score():
     ranker, report = fitted_comparison(ranker_inputs=("tower", "visits", "popularity"))
-    assert report["retrieval"]["mrr@20"] < 0.35
+    assert report["retrieval"]["mrr@20"] == 0.25
     assert report["ranked"]["mrr@20"] > 0.95
     assert report["importance"]["visits"] > 0.5 > 0.02 > abs(report["importance"]["popularity"])
     inputs, _ = planted().batch(np.arange(4))
@@ -72,7 +78,7 @@ def test_the_content_only_form_learns_from_orders():
     ranker = Ranker(settings, np.zeros((1, 0)), [], CONTENT)
     ranker.compile(keras.optimizers.Adam(0.01))
     ranker.fit(*examples.batch(np.arange(1200)), epochs=6, verbose=0)
-    report = compare_stages(ranker, examples, np.arange(1200, 1500), np.arange(1500))
+    report = compared(ranker, examples)
     assert report["ranked"]["mrr@20"] > 0.95
     assert report["importance"]["orders"] > 0.5
 

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from tests.building import log_of, untrained_model
+from tfseqrec.errors import ExportError
+from tfseqrec.servable import index
 
 COUNT = 10_000
 RNG = np.random.default_rng(0)
@@ -139,3 +141,12 @@ def test_every_spelling_that_the_reader_merged_finds_the_whole_brand():
     model = untrained_model(log_of(["abc"], items))
     for filters in ({"Brand": "ÅSA"}, {"brand": "åsa"}):
         assert sorted(model.recommend([], filters=filters).item_ids) == ["a", "b"]
+
+
+def test_only_the_automatic_index_turns_exact_where_scann_cannot_reach_its_recall(monkeypatch):
+    model = untrained_model(log_of(["abc"]))
+    monkeypatch.setattr(index, "_SCANN_FROM", 1)
+    monkeypatch.setattr(index.ScannIndex, "_recall", lambda *_: 0.9)
+    assert model.with_index("auto").metrics["index"]["kind"] == "exact"
+    with pytest.raises(ExportError, match=r"only 90\.0%"):
+        model.with_index("scann")

@@ -136,6 +136,7 @@ def test_a_bad_row_fails_a_plain_call_but_only_itself_in_a_packed_one(shop_model
         ([1.5], {}, "strings or whole numbers"),
         ([f"a{SEPARATOR}b"], {}, "U.001F"),
         ([["a"], ["b"]], {"orders": ["a", "b"]}, "a list of orders for each of the 2"),
+        (["a"], {"max_per": 2}, "max_per is a dict"),
         (["a"], {"top": 3}, "no option 'top'"),
     ],
 )
@@ -153,3 +154,27 @@ def test_calls_past_the_limits_are_refused(tiny):
         default(tiny, [["7"]] * 10_001)
     with pytest.raises(tf.errors.InvalidArgumentError, match="send fewer rows"):
         tiny.predict("embed_packed", {"history": [SEPARATOR * 50_000] + [""] * 400})
+
+
+def test_rank_bars_unknown_items_as_it_does_known_ones(tiny):
+    for options in ({"orders": ["new", "7"], "seen": "exclude"}, {"terms": ["Deny=new", "Deny=7"]}):
+        assert tiny.rank(["é"], ["new", "7", "NA", "newer"], **options).item_ids == ["NA", "newer"]
+
+
+def test_an_overlong_list_to_rank_is_refused_without_widening_its_batch(tiny):
+    items = [SEPARATOR.join(map(str, range(20_000))), SEPARATOR * 3000 + "NA"]
+    outputs = tiny.predict(
+        "rank_packed", {"history": ["7"] * 2, "items": items, "options": [""] * 2}
+    )
+    assert outputs["error"].tolist() == [b"Rank at most 1000 items in a row.", b""]
+    assert outputs["item_ids"].tolist() == [b"", b"NA"]
+
+
+def test_an_error_is_text_even_if_the_option_is_not(tiny):
+    outputs = tiny.predict("recommend_packed", {"history": ["7"], "options": [b"k=\xff"]})
+    assert "\ufffd" in outputs["error"][0].decode()
+
+
+def test_options_may_be_none_infinite_or_a_lone_term(shop_model):
+    answer = shop_model.recommend(["i1"], filters={"price": (10, np.inf)}, terms="k=3", deny=None)
+    assert answer == shop_model.recommend(["i1"], terms=["price>=10", "k=3"])

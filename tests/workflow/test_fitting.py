@@ -127,3 +127,12 @@ def test_a_run_folder_is_reused_only_by_the_same_unfinished_run(tmp_path):
     (tmp_path / "mine" / "tensorboard").mkdir(parents=True)
     with pytest.raises(SettingsError, match="other files"):
         claim(tmp_path / "mine", {"seed": 1})
+
+
+def test_the_ranker_is_judged_against_the_whole_tower_whatever_its_candidates(given_test):
+    # With these, neighbours leave room for few of the tower's own best.
+    crowded = tfseqrec.fit(
+        log_of(walks(0, 700)), log_of(walks(1, 40), prefix="t"), epochs=2, candidates=24, quiet=True
+    )
+    reports = [model.metrics["ranker"]["validation"] for model in (given_test, crowded)]
+    assert reports[0]["retrieval"] == reports[1]["retrieval"]

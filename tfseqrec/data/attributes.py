@@ -57,10 +57,11 @@ def _labels(column: pd.Series) -> Labels:
     """Splits values such as "a|b" into slots, keeping the first `MOST_SLOTS` of each item."""
     column = column.cat.remove_unused_categories()
     cells = pd.Series(column.cat.categories, dtype="str")
-    parts = cells.str.split("|").explode().astype("str").str.strip()
+    parts = cells.str.split("|").explode().astype("str").str.strip().str.normalize("NFC")
     parts = parts[parts != ""].rename("value").reset_index()
-    # "NIKE" and "Nike" are one brand; one of the spellings stands for all.
-    spellings = parts.groupby(parts["value"].str.normalize("NFKC").str.casefold())
+    # "NIKE" and "Nike" are one brand; one of the spellings stands for all. Filters fold
+    # case in the same way, so either spelling finds it.
+    spellings = parts.groupby(parts["value"].str.lower())
     parts = parts.assign(value=spellings["value"].transform("first")).drop_duplicates()
     parts["slot"] = parts.groupby("index").cumcount()
     parts = parts[parts["slot"] < MOST_SLOTS]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from typing import Protocol
 
 from tfseqrec.data.names import plain
 from tfseqrec.data.settings import ReadSettings
@@ -24,6 +25,32 @@ class EventTypes:
     views: tuple[str, ...]
     orders: tuple[str, ...]
     dropped: dict[str, str]
+
+
+class HasEventTypes(Protocol):
+    """A log, or a model that was trained on one."""
+
+    @property
+    def view_events(self) -> tuple[str, ...]: ...
+    @property
+    def order_events(self) -> tuple[str, ...]: ...
+
+
+def sort_like(present: list[str], like: HasEventTypes) -> EventTypes:
+    """Sorts types as they were in training. A later file may lack some, or hold orders alone."""
+    views = tuple(sorted(set(present) & set(like.view_events)))
+    orders = tuple(sorted(set(present) & set(like.order_events)))
+    others = sorted(set(present) - {*views, *orders})
+    return EventTypes(views, orders, dict.fromkeys(others, "event type not used in training"))
+
+
+def check_sorted_alike(log: HasEventTypes, like: HasEventTypes) -> None:
+    swapped = set(log.view_events) & set(like.order_events)
+    for kind in sorted(swapped | set(log.order_events) & set(like.view_events)):
+        raise DataError(
+            f"{kind!r} events are views in one log and orders in the other; load the later one "
+            "with like= the training log or the model."
+        )
 
 
 def sort_event_types(present: list[str], settings: ReadSettings) -> EventTypes:

@@ -1,5 +1,6 @@
 """Reads a log of any supported form into an `EventLog`."""
 
+import dataclasses
 from collections import Counter
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from tfseqrec.data.attribute_columns import attribute_frame, choose_in_log
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.column import Column
-from tfseqrec.data.event_types import RETURN, EventTypes, sort_event_types
+from tfseqrec.data.event_types import RETURN, EventTypes, HasEventTypes, sort_event_types, sort_like
 from tfseqrec.data.ids import MISSING_WORDS, as_item_ids, sequences_of, without_float_ending
 from tfseqrec.data.items import read_catalogue, read_items
 from tfseqrec.data.log import EventLog
@@ -22,7 +23,10 @@ __all__ = ["read_catalogue", "read_log"]
 
 
 def read_log(
-    events: Source, items: Source | None = None, settings: ReadSettings | None = None
+    events: Source,
+    items: Source | None = None,
+    settings: ReadSettings | None = None,
+    like: HasEventTypes | None = None,
 ) -> EventLog:
     """Reads a log and, if given, the table that describes its items.
 
@@ -30,11 +34,17 @@ def read_log(
         events: A CSV, Parquet or JSON Lines file, a folder or pattern of them, or a DataFrame.
         items: The same, with a row for each item.
         settings: Whatever cannot be recognised.
+        like: For events to test or score on, the training log or its model. Its event types
+            hold, and no attributes are read from the log.
 
     Raises:
         DataError: If anything is missing, malformed or ambiguous.
     """
     settings = settings or ReadSettings()
+    if like is not None:
+        settings = dataclasses.replace(
+            settings, item_attributes=("none",), numeric_attributes=(), categorical_attributes=()
+        )
     catalogue, in_items = (None, None) if items is None else read_items(items, settings)
     with open_table(events, expected_names(settings), settings) as table:
         roles = choose_roles(table, settings)
@@ -51,7 +61,7 @@ def read_log(
     if "event" in columns:
         event = without_float_ending(columns["event"])
         columns["event"] = event.rewritten(event.values.str.lower())
-    rows, types, dropped = _usable_rows(columns, settings)
+    rows, types, dropped = _usable_rows(columns, settings, like)
     if not len(rows):
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
         raise DataError(f"Every row of {table.label} was dropped ({reasons}); check its columns.")
@@ -89,7 +99,7 @@ def read_log(
 
 
 def _usable_rows(
-    columns: dict[str, Column], settings: ReadSettings
+    columns: dict[str, Column], settings: ReadSettings, like: HasEventTypes | None
 ) -> tuple[np.ndarray, EventTypes, dict[str, int]]:
     """The rows to keep, the event types, and how many rows went for each reason."""
     keep = np.ones(len(columns["item"].codes), bool)
@@ -103,7 +113,11 @@ def _usable_rows(
     item, sequence, event = columns["item"], columns["sequence"], columns.get("event")
     drop("repeated header", item, item.values == item.name)
     present = [] if event is None else event.take(keep).values.tolist()
-    types = sort_event_types(present, settings)
+    types = (
+        sort_like(present, like)
+        if like and like.view_events
+        else sort_event_types(present, settings)
+    )
     drop("no item", item, item.values == "")
     drop("no user or session", sequence, sequence.values == "")
     if time := columns.get("time"):

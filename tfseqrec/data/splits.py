@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
-from tfseqrec.errors import DataError
+from tfseqrec.errors import DataError, SettingsError
 from tfseqrec.settings import Settings, setting
 
 
@@ -23,6 +24,12 @@ class SplitSettings(Settings):
         0.15, "Share of the remaining events that a time split validates on.", 0.001, 0.5
     )
     goal: Literal["view", "purchase"] = setting("view", "Predict the next view or the next order.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("test_share", "validation_share"):
+            if self.split == "last_item" and getattr(self, name) != getattr(SplitSettings, name):
+                raise SettingsError(f"--{name} contradicts --split=last_item; drop one.")
 
 
 class Part(enum.IntEnum):
@@ -65,7 +72,9 @@ def split_log(log: EventLog, settings: SplitSettings, test: EventLog | None = No
     if test is None:
         is_test = _newest(log, np.ones(len(log), bool), settings.test_share, settings)
     else:
+        check_sorted_alike(test, log)
         log, is_test = _joined(log, test)
+        _check_unseen(log, is_test, log.timed and test.timed)
     is_validation = _newest(log, ~is_test, settings.validation_share, settings)
     return Split(log, (Part.TEST * is_test + Part.VALIDATION * is_validation).astype(np.int8))
 
@@ -107,11 +116,25 @@ def _joined(log: EventLog, test: EventLog) -> tuple[EventLog, np.ndarray]:
         item_ids=item_ids,
         attributes=None if attributes is None else attributes.reset_index(drop=True).reindex(order),
     )
-    if log.timed and test.timed:
-        earlier = (np.diff(joined.clock) < 0) & (joined.position[1:] > 0)
-        if earlier.any():
-            raise DataError(
-                f"--test_events holds events of {sequence_ids[joined.sequence[earlier.argmax()]]!r}"
-                " from before its last event in --events; test only on later events."
-            )
     return joined, order >= len(log)
+
+
+def _check_unseen(log: EventLog, is_test: np.ndarray, timed: bool) -> None:
+    """Refuses test events that precede their sequence's training events, or are copies of them."""
+    at = np.flatnonzero(is_test)
+    shift = np.bincount(log.sequence[at])[log.sequence[at]]
+    same = (log.position[at] >= shift) & (log.item[at] == log.item[at - shift])
+    if timed:
+        same &= log.clock[at] == log.clock[at - shift]
+    # Without times, a few people may really have done the same again.
+    if same.mean() > 0.9 and (timed or len(at) >= 10):
+        raise DataError(
+            "--test_events repeats the newest events of the same sequences in --events, so the "
+            "model would be tested on what it was trained on; remove them from --events."
+        )
+    earlier = (np.diff(log.clock) < 0) & (log.position[1:] > 0)
+    if timed and earlier.any():
+        raise DataError(
+            f"--test_events holds events of {log.sequence_ids[log.sequence[earlier.argmax()]]!r} "
+            "from before its last event in --events; test only on later events."
+        )

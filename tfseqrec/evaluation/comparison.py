@@ -11,7 +11,6 @@ from tfseqrec.evaluation.metrics import gains, ranks_in_lists
 from tfseqrec.ranking.features import RankerInputs
 from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.training import Examples
-from tfseqrec.tensors import MASKED
 
 DECIDING_METRIC = "mrr@20"
 _COMPARED = ("hit_rate@10", "hit_rate@20", "mrr@20", "ndcg@10")
@@ -28,34 +27,28 @@ def differences(
 
 
 def compare_stages(
-    ranker: Ranker, examples: Examples, rows: np.ndarray, sequence: np.ndarray
+    ranker: Ranker, examples: Examples, rows: np.ndarray, sequence: np.ndarray, before: np.ndarray
 ) -> dict[str, Any]:
     """Both stages on the lists `rows`, and how much each feature group matters.
 
-    A group's importance is the fall in the deciding metric when the ranker is denied it.
+    `before` `[rows]` are the tower's ranks in the whole catalogue, and `sequence` `[rows]` their
+    sequences. A group's importance is the fall in the deciding metric when the ranker is denied it.
     """
 
-    def ranks(score: Any) -> np.ndarray:
-        found = []
+    specs = RankerInputs(*(tf.TensorSpec([None, *a.shape[1:]], a.dtype) for a in examples.inputs))
+
+    def ranks_without(group: str | None) -> np.ndarray:
+        traced = tf.function(lambda inputs: ranker(inputs, without=group), autograph=False)
+        score, found = traced.get_concrete_function(specs), []
         for part in np.array_split(rows, -(-len(rows) // 256)):
             inputs, _ = examples.batch(part)
             found.append(
-                ranks_in_lists(inputs.items, np.asarray(score(inputs)), examples.targets[part])
+                ranks_in_lists(inputs.items, score(inputs).numpy(), examples.targets[part])
             )
-        return np.concatenate(found)
+        # These cases never reach the ranker.
+        return np.where(examples.targets[rows] == NO_ITEM, before, np.concatenate(found))
 
-    def ranks_without(group: str | None) -> np.ndarray:
-        specs = RankerInputs(
-            *(tf.TensorSpec([None, *a.shape[1:]], a.dtype) for a in examples.inputs)
-        )
-        score = tf.function(lambda inputs: ranker(inputs, without=group), autograph=False)
-        score = score.get_concrete_function(specs)
-        return ranks(score)
-
-    def tower_scores(inputs: RankerInputs) -> np.ndarray:
-        return np.where(inputs.items == NO_ITEM, MASKED, inputs.prior)
-
-    before, after = ranks(tower_scores), ranks_without(None)
+    after = ranks_without(None)
     present = frozenset().union(*ranker.feature_groups, ["content"] * ranker.uses_content)
     if "orders" in ranker.settings.ranker_inputs and ranker.uses_content:
         present |= {"orders"}
@@ -64,7 +57,7 @@ def compare_stages(
         "cases": len(rows),
         "retrieval": {metric: float(gains(before, metric).mean()) for metric in _COMPARED},
         "ranked": {metric: float(gains(after, metric).mean()) for metric in _COMPARED},
-        "difference": differences(before, after, sequence[rows]),
+        "difference": differences(before, after, sequence),
         "importance": {
             group: float(best - gains(ranks_without(group), DECIDING_METRIC).mean())
             for group in sorted(present)

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, overload
 
@@ -57,6 +58,9 @@ class Options:
     sample_seed: int | None = None
 
     def as_terms(self) -> list[str]:
+        for name in ("filters", "max_per"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise RequestError(f"{name} is a dict by attribute, not {getattr(self, name)!r}.")
         single = {"k": self.k, "seen": self.seen, "sample_seed": self.sample_seed}
         single |= {f"max_per_{name}": most for name, most in self.max_per.items()}
         terms = [f"{key}={value}" for key, value in single.items() if value is not None]
@@ -66,10 +70,14 @@ class Options:
         for name, wanted in self.filters.items():
             if _is_range(wanted):
                 bounds = zip((">=", "<="), wanted, strict=True)
-                terms += [f"{name}{sign}{bound}" for sign, bound in bounds if bound is not None]
+                terms += [
+                    f"{name}{sign}{bound}"
+                    for sign, bound in bounds
+                    if bound is not None and math.isfinite(bound)
+                ]
             else:
                 terms += _terms(name, wanted) or [f"{name}="]
-        return [*terms, *self.terms]
+        return [*terms, *_several(self.terms)]
 
 
 class Caller(abc.ABC):
@@ -77,6 +85,9 @@ class Caller(abc.ABC):
 
     # Few enough that rows of `MAX_VALUES` stay within the limit on a call.
     rows_per_call = 128
+    # The event types of the training log, where they are known.
+    view_events: tuple[str, ...] = ()
+    order_events: tuple[str, ...] = ()
 
     @abc.abstractmethod
     def predict(self, signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -165,7 +176,7 @@ def _option_terms(options: dict[str, Any]) -> list[str]:
     known = Options.__dataclass_fields__
     for name in options.keys() - known.keys():
         raise RequestError(f"There is no option {name!r}; choose from {', '.join(known)}.")
-    return Options(**options).as_terms()
+    return Options(**{name: v for name, v in options.items() if v is not None}).as_terms()
 
 
 def _rows(history: Any) -> tuple[list[list[Any]], bool]:

@@ -8,12 +8,9 @@ import tensorflow as tf
 from tfseqrec.servable.calls import MAX_VALUES, SEPARATOR
 
 Tensors = dict[str, tf.Tensor]
-# A call's memory grows with these two, so they are checked before anything is allocated.
-_MAX_ROWS, _MAX_CELLS = 10_000, 16_000_000
-_TOO_LARGE = (
-    f"A call takes at most {_MAX_ROWS} rows, and {_MAX_CELLS} values when every row is as long "
-    "as the longest; send fewer rows."
-)
+# A call's memory grows with its rows and cells, so they are checked before anything is allocated.
+_MAX_CELLS = 16_000_000
+_TOO_LARGE = f"A call's rows times its longest row may be at most {_MAX_CELLS}; send fewer rows."
 
 
 def specs(inputs: tuple[str, ...]) -> list[tf.TensorSpec]:
@@ -21,11 +18,11 @@ def specs(inputs: tuple[str, ...]) -> list[tf.TensorSpec]:
     return [tf.TensorSpec([None] * (1 + (name != "item")), tf.string, name) for name in inputs]
 
 
-def plain(function: Callable[..., Tensors], inputs: tuple[str, ...]) -> Any:
+def plain(function: Callable[..., Tensors], inputs: tuple[str, ...], most_rows: int) -> Any:
     """A `tf.function` in which one row's `error` fails the call with INVALID_ARGUMENT."""
 
     def call(*tensors: tf.Tensor) -> Tensors:
-        outputs = dict(function(*_checked(tensors, specs(inputs))))
+        outputs = dict(function(*_checked(tensors, specs(inputs), most_rows)))
         if (errors := outputs.pop("error", None)) is None:
             return outputs
         first = tf.gather(errors, tf.where(errors != "")[:1, 0])
@@ -34,13 +31,13 @@ def plain(function: Callable[..., Tensors], inputs: tuple[str, ...]) -> Any:
     return tf.function(call, specs(inputs), autograph=False)
 
 
-def packed(function: Callable[..., Tensors], inputs: tuple[str, ...]) -> Any:
+def packed(function: Callable[..., Tensors], inputs: tuple[str, ...], most_rows: int) -> Any:
     """One in which each list is a joined string, so no shape varies. Errors stay in their row."""
     joined_specs = [tf.TensorSpec([None], tf.string, name) for name in inputs]
 
     def call(*tensors: tf.Tensor) -> Tensors:
         arguments, too_long = [], False
-        for name, joined in zip(inputs, _checked(tensors, joined_specs), strict=True):
+        for name, joined in zip(inputs, _checked(tensors, joined_specs, most_rows), strict=True):
             bare = tf.strings.regex_replace(joined, SEPARATOR, "")
             too_long |= tf.strings.length(joined) - tf.strings.length(bare) >= MAX_VALUES
             arguments.append(joined if name == "item" else _split(tf.where(too_long, "", joined)))
@@ -67,17 +64,17 @@ def _split(joined: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(rows, [None, None])
 
 
-def _checked(tensors: tuple[tf.Tensor, ...], declared: list[tf.TensorSpec]) -> Any:
+def _checked(tensors: tuple[tf.Tensor, ...], declared: list[tf.TensorSpec], most_rows: int) -> Any:
     """TF Serving does not check shapes, so the graph has to."""
     # Hiding the declared shapes keeps the check from being folded to a constant.
     shapes = [tf.shape(tf.raw_ops.PlaceholderWithDefault(input=t, shape=None)) for t in tensors]
     rows = [tf.reduce_sum(shape[:1]) for shape in shapes]
     fits = [tf.size(shape) == spec.shape.rank for shape, spec in zip(shapes, declared, strict=True)]
-    fits += [other == rows[0] for other in rows[1:]]
+    fits += [rows[0] <= most_rows, *(other == rows[0] for other in rows[1:])]
     wanted = ", ".join(f"{s.name} [batch{', any' * (s.shape.rank - 1)}]" for s in declared)
-    message = f"The inputs must have the shapes {wanted}, with one batch size."
+    message = f"The inputs must have the shapes {wanted}, and share at most {most_rows} rows."
     tensors = _after_checking(tf.reduce_all(fits), message, tensors)
-    small = [rows[0] <= _MAX_ROWS, *(tf.reduce_prod(shape) <= _MAX_CELLS for shape in shapes)]
+    small = [tf.reduce_prod(shape) <= _MAX_CELLS for shape in shapes]
     return _after_checking(tf.reduce_all(small), _TOO_LARGE, tensors)
 
 

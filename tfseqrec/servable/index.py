@@ -31,10 +31,12 @@ class Index(tf.Module):
 
     Attributes:
         widest: The largest n for `search`.
+        most_rows: The most queries that one call may bring.
         description: What was built, for the record.
     """
 
     widest: int
+    most_rows = 10_000
     description: dict[str, Any]
 
     def queries(self, taste: Taste) -> tf.Tensor:
@@ -55,6 +57,8 @@ class ExactIndex(Index):
         super().__init__()
         self._vectors = vectors
         self.widest = WIDE // 2
+        # Each query holds a score for every item.
+        self.most_rows = int(np.clip(500_000_000 // vectors.shape[0], 128, self.most_rows))
         self.description = {"kind": "exact", f"recall@{_RECALL_AT}": 1.0}
 
     def scores(self, queries: tf.Tensor) -> tf.Tensor:

@@ -27,6 +27,8 @@ class Asked(NamedTuple):
     excludes_seen: tf.Tensor  # [batch] bool
     denied: tf.Tensor  # [batch, any] items
     orders: tf.Tensor  # [batch, any] items, oldest first
+    denied_ids: tf.Tensor  # [batch, any] the same two as strings, unknown items among them
+    order_ids: tf.Tensor  # [batch, any]
     is_order: tf.Tensor  # [batch, history] bool, from the event types
     narrowing: Narrowing
     error: tf.Tensor  # [batch] one line, or ""
@@ -118,6 +120,8 @@ class OptionReader(tf.Module):
             excludes_seen=tf.reduce_any(excludes, 1),
             denied=tf.where(kind == _DENY, item, NO_ITEM),
             orders=tf.where(kind == _ORDER, item, NO_ITEM),
+            denied_ids=tf.where(kind == _DENY, value, ""),
+            order_ids=tf.where(kind == _ORDER, value, ""),
             is_order=_aligned(event_type, history != "") >= self._view_types,
             narrowing=narrowing,
             error=_first_fault(terms, faults),
@@ -144,6 +148,8 @@ def _aligned(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
 def _first_fault(terms: tf.Tensor, faults: dict[str, tf.Tensor]) -> tf.Tensor:
     marks = tf.concat(list(faults.values()), 1)
     first, width = tf.argmax(marks, 1, tf.int32), tf.shape(terms)[1]
-    term = tf.strings.substr(tf.gather(terms, first % width, batch_dims=1), 0, 80, "UTF8_CHAR")
+    term = tf.strings.substr(tf.gather(terms, first % width, batch_dims=1), 0, 80)
+    # A status message has to be valid UTF-8.
+    term = tf.strings.unicode_transcode(term, "UTF-8", "UTF-8")
     message = tf.strings.join(["The option <", term, "> ", tf.gather(list(faults), first // width)])
     return tf.where(tf.reduce_any(marks, 1), message + ".", "")

@@ -50,12 +50,13 @@ class Signatures(tf.Module):
 
     def functions(self) -> dict[str, Any]:
         """A `tf.function` for each signature, by name."""
-        functions = {"serving_default": plain(self._serving_default, ("history",))}
+        rows = self.scorer.index.most_rows
+        functions = {"serving_default": plain(self._serving_default, ("history",), rows)}
         for name, inputs in _INPUTS.items():
             # Twins share one graph, which a server then has to optimize only once.
             shared = standalone(getattr(self, f"_{name}"), specs(inputs))
-            functions[name] = plain(shared, inputs)
-            functions[f"{name}_packed"] = packed(shared, inputs)
+            functions[name] = plain(shared, inputs, rows)
+            functions[f"{name}_packed"] = packed(shared, inputs, rows)
         return functions
 
     def _serving_default(self, history: tf.Tensor) -> Tensors:
@@ -88,6 +89,9 @@ class Signatures(tf.Module):
         error = tf.where(listed > MAX_K, f"Rank at most {MAX_K} items in a row.", asked.error)
         error = tf.where(asked.narrowing.has_allow_list, "The items are the allow list.", error)
         rules = _rules(asked, tf.concat(known, 1), excludes_seen=False)
+        # One overlong row must not make the whole batch as wide as itself.
+        listed, width = tf.where(listed > MAX_K, 0, listed), tf.minimum(tf.shape(items)[1], MAX_K)
+        items = tf.where(listed[:, None] > 0, picked(items, _filled_first(items, width)), "")
         rows = self._items(items)
         narrowing = asked.narrowing._replace(has_allow_list=listed >= 0, allowed=rows)
         k = tf.where(asked.k > 0, tf.minimum(asked.k, listed), listed)
@@ -97,14 +101,14 @@ class Signatures(tf.Module):
         # Items that the model lacks follow in the caller's order, unless an option bars them.
         bounded = tf.math.is_finite(narrowing.lowest) | tf.math.is_finite(narrowing.highest)
         unfiltered = ~tf.reduce_any(tf.concat([narrowing.filtered, bounded], 1), 1, keepdims=True)
-        seen = tf.where(asked.excludes_seen[:, None], history, "")
-        barred = tf.concat([options, "deny=" + seen], 1)
-        is_new = _is_first(tf.concat([barred, "deny=" + items], 1))[:, tf.shape(barred)[1] :]
+        seen = tf.where(asked.excludes_seen[:, None], tf.concat([history, asked.order_ids], 1), "")
+        barred = tf.concat([asked.denied_ids, seen], 1)
+        is_new = _is_first(tf.concat([barred, items], 1))[:, tf.shape(barred)[1] :]
         is_new &= (rows == NO_ITEM) & (items != "") & unfiltered
         ids = tf.concat([outputs["item_ids"], tf.where(is_new, items, "")], 1)
         scores = tf.concat([outputs["scores"], tf.fill(tf.shape(items), MASKED)], 1)
         width = tf.shape(outputs["scores"])[1]
-        order = tf.math.top_k(tf.cast(ids != "", tf.int32), width).indices
+        order = _filled_first(ids, width)
         ids = tf.where(tf.range(width) < k[:, None], picked(ids, order), "")
         return outputs | {"item_ids": ids, "scores": picked(scores, order)}
 
@@ -135,6 +139,11 @@ def _rules(asked: Asked, seen: tf.Tensor, excludes_seen: bool) -> Rules:
     excludes = ~asked.allows_seen if excludes_seen else asked.excludes_seen
     excluded = tf.concat([asked.denied, tf.where(excludes[:, None], seen, NO_ITEM)], 1)
     return Rules(tf.where(asked.k > 0, asked.k, DEFAULT_K), excluded, asked.narrowing)
+
+
+def _filled_first(strings: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
+    """`[batch, width]` each row's columns in order, those with an empty string last."""
+    return tf.math.top_k(tf.cast(strings != "", tf.int32), width).indices
 
 
 def _is_first(strings: tf.Tensor) -> tf.Tensor:

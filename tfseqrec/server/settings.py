@@ -45,7 +45,10 @@ class ServerSettings(Settings):
     grpc_max_threads: int = setting(16, "gRPC requests worked on at once.", 1)
     rest_api_num_threads: int = setting(16, "REST requests worked on at once.", 1)
     tensorflow_intra_op_parallelism: int = setting(
-        0, "Threads that one large op may use; 0 is one for each core.", 0, 1024
+        1,
+        "Threads that one op may use; 0 is one for each core, which suits only large ops.",
+        0,
+        1024,
     )
     tensorflow_inter_op_parallelism: int = setting(
         -1,

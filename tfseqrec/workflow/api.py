@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfseqrec.data.event_types import HasEventTypes
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.reading import read_log
 from tfseqrec.data.settings import ReadSettings
@@ -21,13 +22,21 @@ if TYPE_CHECKING:
     from tfseqrec.workflow.models import Model
 
 
-def load(events: Source, items: Source | None = None, **settings: Any) -> EventLog:
+def load(
+    events: Source,
+    items: Source | None = None,
+    *,
+    like: HasEventTypes | None = None,
+    **settings: Any,
+) -> EventLog:
     """Reads a log, and the table that describes its items, from files or DataFrames.
 
-    `settings` are the reading flags of `tfseqrec.train`, such as `item_column="sku"`.
+    `settings` are the reading flags of `tfseqrec.train`, such as `item_column="sku"`. For
+    events to test or score on, give the training log or its model as `like`, whose event types
+    then hold.
     """
     refuse_unknown(settings, ReadSettings)
-    return read_log(events, items, ReadSettings(**settings))
+    return read_log(events, items, ReadSettings(**settings), like)
 
 
 def fit(

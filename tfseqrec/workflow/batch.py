@@ -15,6 +15,7 @@ import pyarrow.parquet
 from tqdm import tqdm
 
 from tfseqrec.data.cases import alike_in_length
+from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.packing import places_in_runs
 from tfseqrec.errors import SettingsError
@@ -51,6 +52,7 @@ def recommend_for_log(
     """
     path = Path(output)
     check_output(path)
+    check_sorted_alike(log, model)
     path.parent.mkdir(parents=True, exist_ok=True)
     starts = np.searchsorted(log.sequence, np.arange(len(log.sequence_ids) + 1))
     lengths = np.minimum(np.diff(starts), MAX_VALUES // 2)

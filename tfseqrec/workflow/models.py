@@ -34,6 +34,7 @@ class Model(Caller):
     def __init__(self, stage: "Stage", scorer: "Scorer", metrics: dict[str, Any]) -> None:
         self.metrics, self.item_ids, self.tower = metrics, stage.log.item_ids, stage.tower
         self.ranker = scorer.second.ranker if scorer.second else None
+        self.view_events, self.order_events = stage.log.view_events, stage.log.order_events
         self.index, self._stage, self._scorer = scorer.index, stage, scorer
 
     @functools.cached_property
@@ -67,8 +68,8 @@ class Model(Caller):
             "index": self.index.description,
             "categorical_attributes": attributes.categorical,
             "numeric_attributes": attributes.numeric,
-            "view_events": self._stage.log.view_events,
-            "order_events": self._stage.log.order_events,
+            "view_events": self.view_events,
+            "order_events": self.order_events,
             "settings": self.metrics["settings"],
         }
         return publish(self._functions, description, self.item_ids[popular[:3]], Path(export_dir))
@@ -88,8 +89,13 @@ class Export(Caller):
     def __init__(self, path: str | Path) -> None:
         self.path = newest_version(Path(path))
         self.description = read_description(self.path)
+        self.view_events, self.order_events = (
+            tuple(self.description.get(name, ())) for name in ("view_events", "order_events")
+        )
+        # The first session sizes a thread pool that any later training here would share.
+        settings = ServerSettings(tensorflow_intra_op_parallelism=0)
         try:
-            self._session = ModelSession(self.path, ServerSettings())
+            self._session = ModelSession(self.path, settings)
         except (OSError, RuntimeError, ValueError, tf.errors.OpError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise ExportError(f"Cannot open {self.path} ({cause}); export it again.") from None

@@ -8,7 +8,7 @@ import numpy as np
 from tfseqrec.data.cases import Cases
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.evaluation.comparison import DECIDING_METRIC, compare_stages
-from tfseqrec.evaluation.ranks import ranker_examples
+from tfseqrec.evaluation.ranks import ranker_examples, tower_ranks
 from tfseqrec.evaluation.report import change
 from tfseqrec.progress import Progress
 from tfseqrec.ranking.ranker import Ranker
@@ -70,7 +70,9 @@ def judge_ranker(
         )
     own = dataclasses.replace(own, ranker_inputs=featurizer.groups)
     ranker = fit_ranker(examples, rows, featurizer.content, own, seed, progress)
-    validation = compare_stages(ranker, examples, np.flatnonzero(is_held), cases.sequence)
+    held = cases.take(is_held)
+    before = tower_ranks(stage.retriever, stage.log.item_ids)(held)
+    validation = compare_stages(ranker, examples, np.flatnonzero(is_held), held.sequence, before)
     details = {"training_cases": len(rows), "validation": validation}
     if validation["difference"][DECIDING_METRIC]["low"] <= 0 and not own.force_ranker:
         reason = f"it changes validation {change(validation['difference'])}, which is no clear gain"

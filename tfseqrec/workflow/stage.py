@@ -10,6 +10,7 @@ from tfseqrec.data.cases import Cases
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.content import content_vectors
 from tfseqrec.data.log import EventLog
+from tfseqrec.errors import ExportError
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.ranking.behaviour import Behaviour
 from tfseqrec.ranking.features import Featurizer
@@ -51,14 +52,19 @@ class Stage:
             return ExactIndex(self.retriever.vectors)
         recall = settings.index_recall
         if recall not in self._scann:
-            self._scann[recall] = ScannIndex(self.retriever.vectors, self._queries, recall)
+            try:
+                self._scann[recall] = ScannIndex(self.retriever.vectors, self._queries, recall)
+            except ExportError:
+                if settings.index == "scann":
+                    raise
+                return ExactIndex(self.retriever.vectors)
         return self._scann[recall]
 
     @functools.cached_property
     def _queries(self) -> np.ndarray:
         """`[queries, dimensions]` after histories drawn from the log."""
-        cases = Cases.among(self.log, np.ones(len(self.log), bool), "view")
-        drawn = cases.take(np.random.default_rng(0).choice(len(cases), _TUNING_QUERIES))
+        after_a_view = np.flatnonzero((self.log.position > 0) & np.roll(~self.log.is_order, 1))
+        drawn = Cases(self.log, np.random.default_rng(0).choice(after_a_view, _TUNING_QUERIES))
         width = self.retriever.network.history_length
         return each_case(
             drawn, self.log.item_ids, lambda batch: self.retriever.taste(batch.views).vector, width
