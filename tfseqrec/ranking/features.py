@@ -147,7 +147,7 @@ def averaging(views: tf.Tensor, orders: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor
     They average the last view, the views, and the orders, and are zero where there is none.
     """
     past, column = tf.concat([views, orders], 1), np.arange(views.shape[1] + orders.shape[1])
-    belongs = np.float32([column == 0, column < views.shape[1], column >= views.shape[1]])
+    belongs = np.array([column == 0, column < views.shape[1], column >= views.shape[1]], np.float32)
     counted = tf.cast(past != NO_ITEM, tf.float32)[:, None] * belongs
     return past, counted / tf.maximum(tf.reduce_sum(counted, 2, keepdims=True), 1.0)
 
