@@ -1,7 +1,6 @@
 """Running one trial of a search."""
 
 import dataclasses
-import functools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -64,6 +63,7 @@ class Bench:
                 "follows a view; give a longer log, or change --split."
             )
         self._sample = affordable(self._cases, self._log, PER_EPOCH, given.tower.seed)
+        self._stage: Stage | None = None
 
     def filled_in(self, settings: FitSettings) -> FitSettings:
         return dataclasses.replace(settings, tower=lesson_from(self._log, settings).filled_in())
@@ -91,13 +91,10 @@ class Bench:
         self, settings: FitSettings, report: Callable[[float], None], deadline: float
     ) -> None:
         """As `tower`, with one report at the end. All trials share one tower."""
-        self._deadline = deadline
+        if self._stage is None:
+            lesson = lesson_from(self._log, self.filled_in(self._given))
+            self._stage, _ = lesson.taught(_Watch(deadline), self._sample)
         verdict = judge_ranker(self._stage, self._cases, settings, _Watch(deadline)).report
         if "validation" not in verdict:
             raise DataError(f"Cannot tune the ranker: {verdict['reason']}; give more data.")
         report(verdict["validation"]["ranked"][self._objective])
-
-    @functools.cached_property
-    def _stage(self) -> Stage:
-        lesson = lesson_from(self._log, self.filled_in(self._given))
-        return lesson.taught(_Watch(self._deadline), self._sample)[0]
