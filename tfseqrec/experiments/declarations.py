@@ -59,19 +59,11 @@ _JDATA = {
     "order_events": ("2",),
     "categorical_attributes": ("category", "brand", "shop"),
 }
-# The settings of the thesis's section 5.1.1.
 _THESIS = {
-    "flagfile": "thesis_cnn.flags",
-    "epochs": 15,
-    "learning_rate": 0.001,
-    "l2": 1e-6,
-    "activation": "relu",
-    "max_length": 30,
-    "dilations": (1, 2, 4, 8),
-    # The thesis has no counterpart of these. The flagfile's are for a far larger log.
+    "flagfile": "thesis_cnn_movielens.flags",
+    # The thesis leaves these open. The figures in docs/papers.md were measured with these values.
     "negatives": 1000,
     "negatives_per_event": 20,
-    "batch_size": None,
     "item_learning_rate": 0.15,
 }
 _NO_CONV = {"activation": None, "kernel_width": None, "dilations": None}
