@@ -45,7 +45,7 @@ def main():
         )
         with tfseqrec.Client(running.grpc_address) as client:
             show("Client.recommend", latency(client.recommend, histories))
-        long = [request(history=[np.resize(history, 5000)]) for history in histories[:50]]
+        long = [request(history=[np.resize(history, 5000).tolist()]) for history in histories[:50]]
         show("gRPC, 5,000 items in the history", latency(running.predict, long, 200))
         show("gRPC under load", load(running.predict, plain, LOAD_REQUESTS))
 

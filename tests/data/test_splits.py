@@ -85,3 +85,10 @@ def test_a_test_file_of_orders_alone_is_read_like_the_training_log():
 def test_a_share_contradicts_the_last_item_split():
     with pytest.raises(SettingsError, match="--test_share contradicts"):
         SplitSettings(split="last_item", test_share=0.3)
+
+
+def test_the_fingerprint_tells_other_orders_and_attributes_apart():
+    brands = [pd.DataFrame({"item_id": list("ab"), "brand": list(names)}) for names in ("xy", "xx")]
+    logs = [typed_log("abab"), typed_log("abAb"), *(log_of(["abab"], items) for items in brands)]
+    prints = [str(split_log(log, SplitSettings()).fingerprint()) for log in [*logs, logs[-1]]]
+    assert len(set(prints)) == 4

@@ -5,6 +5,7 @@ import tf_keras as keras
 
 from tests.building import log_of, random_tower
 from tfseqrec.data.packing import Steps
+from tfseqrec.errors import SettingsError
 from tfseqrec.retrieval.retriever import Retriever
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.stream import Noise
@@ -74,3 +75,15 @@ def test_open_settings_follow_from_the_data():
     long = TowerSettings(dropout=0.1).filled_in(Steps.of(log_of([range(300)] * 3)))
     assert (short.seen, short.dilations) == ("allow", (1, 2))
     assert (long.seen, long.dilations, long.dropout) == ("exclude", (1, 2, 4, 8, 16, 32), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"dilations": ()}, "--dilations is empty"),
+        ({"encoder": "pool", "head": "dot", "learning_rate": 0.1}, "only item vectors"),
+    ],
+)
+def test_settings_that_could_have_no_effect_are_refused(settings, message):
+    with pytest.raises(SettingsError, match=message):
+        TowerSettings(**settings)

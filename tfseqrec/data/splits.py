@@ -3,11 +3,12 @@
 import dataclasses
 import enum
 import hashlib
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
 from tfseqrec.errors import DataError, SettingsError
@@ -60,6 +61,20 @@ class Split:
             }
             for part in Part
         }
+
+    def fingerprint(self) -> dict[str, Any]:
+        """`summary`, and a hash of all else that training reads: times, orders and attributes."""
+        catalogues = [catalogue_of(self.log), *filter(None, [self.log.items])]
+        arrays = [self.log.clock, self.log.is_order]
+        for catalogue in catalogues:
+            arrays += [catalogue.item_ids, *catalogue.numbers.values()]
+            arrays += [
+                part for own in catalogue.labels.values() for part in (own.values, own.codes)
+            ]
+        digest = hashlib.sha256()
+        for array in arrays:
+            digest.update(pd.util.hash_array(array.ravel()).tobytes())
+        return {**self.summary(), "details": digest.hexdigest()[:16]}
 
 
 def split_log(log: EventLog, settings: SplitSettings, test: EventLog | None = None) -> Split:

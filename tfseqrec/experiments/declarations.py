@@ -9,6 +9,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from tfseqrec.retrieval.settings import TowerSettings
+
 Flags = Mapping[str, Any]
 
 
@@ -69,6 +71,8 @@ _THESIS = {
 _NO_CONV = {"activation": None, "kernel_width": None, "dilations": None}
 _CNN4: Flags = {"encoder": "conv"}
 _LSTM, _GRU, _POOL = ({"encoder": name, **_NO_CONV} for name in ("lstm", "gru", "pool"))
+# POOL has no weights to take the others' rate.
+_POOL |= {"learning_rate": TowerSettings.learning_rate}
 _LENGTHS = Axis.over("longest sequence", "max_length", 10, 30, 50)
 
 
@@ -113,8 +117,8 @@ EXPERIMENTS = {
         Axis(
             "form",
             {
-                "slides, cross-entropy": {"flagfile": "relavar.flags"},
-                "slides, TOP1": {"flagfile": "relavar_top1.flags"},
+                "slides, cross-entropy": {"flagfile": "relavar.flags", "loss": "softmax"},
+                "slides, TOP1": {"flagfile": "relavar_top1.flags", "loss": "top1"},
                 "our defaults": {"encoder": "relavar"},
             },
         ),

@@ -9,6 +9,7 @@ from typing import Any
 
 from tfseqrec import train
 from tfseqrec.data.settings import ReadSettings
+from tfseqrec.data.splits import SplitSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.experiments.cells import cells_of, fingerprint, store, stored
 from tfseqrec.experiments.declarations import EXPERIMENTS, TIMES, Axis, Experiment
@@ -35,14 +36,16 @@ def run_experiment(**flags: Any) -> tuple[Path, Path]:
         raise SettingsError("Experiments score no baselines; give --baselines to tfseqrec.train.")
     cells = cells_of(experiment, given, Path(own.pipelines_dir))
     log, test = train.read_logs(data)
-    _, split = planned(log, test, given)
+    _, split = planned(
+        log, test, {name: given[name] for name in given.keys() & vars(SplitSettings())}
+    )
 
     from tfseqrec.experiments import figures, measuring, plots
 
     measure = measuring.speed if experiment.metrics == TIMES else measuring.accuracy
     folder = Path(own.out_dir) / "cells"
     folder.mkdir(parents=True, exist_ok=True)
-    results, keys, about = {}, [], (data, split.summary(), measure.__name__)
+    results, keys, about = {}, [], (data, split.fingerprint(), measure.__name__)
     for labels, cell in cells.items():
         keys.append(fingerprint(*about, cell.settings.flat(), cell.target_clusters))
         path, start = folder / f"{keys[-1]}.npz", time.process_time()

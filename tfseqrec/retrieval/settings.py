@@ -109,7 +109,7 @@ class TowerSettings(Settings):
         None, "Each event meets only about this many of the batch's negatives. Default: all.", 1
     )
     unseen_negatives: bool = setting(
-        False, "Take no item of a sequence, earlier or later, as a negative for it."
+        False, "Sample no item of a sequence, earlier or later, as a negative for it."
     )
     optimizer: Literal["adam", "adagrad"] = setting("adam", "What trains the network.")
     momentum: float | None = setting(
@@ -131,6 +131,16 @@ class TowerSettings(Settings):
                     f"--{name} does not apply to --{choice}={getattr(self, choice)}; drop it, "
                     f"or use --{choice}={'|'.join(_NEEDS[name][choice])}."
                 )
+        if self.dilations == ():
+            raise SettingsError("--dilations is empty; for three layers without any, give 1,1,1.")
+        trains_a_network = self.learning_rate != TowerSettings.learning_rate or (
+            self.optimizer != TowerSettings.optimizer and not self.momentum
+        )
+        if trains_a_network and (self.encoder, self.head) == ("pool", "dot"):
+            raise SettingsError(
+                "--learning_rate and --optimizer do not apply to --encoder=pool --head=dot, which "
+                "has only item vectors; use --item_learning_rate."
+            )
         if (self.negatives_per_event or 0) > self.negatives:
             raise SettingsError(
                 f"--negatives_per_event is more than the {self.negatives} that a batch has; "

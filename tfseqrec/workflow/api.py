@@ -68,7 +68,7 @@ def fit(
     with contextlib.ExitStack() as stack:
         board = None
         if run_dir is not None:
-            plan = {"settings": chosen.flat(), "data": split.summary()}
+            plan = {"settings": chosen.flat(), "data": split.fingerprint()}
             stack.enter_context(runs.claimed(Path(run_dir), plan))
             board = stack.enter_context(contextlib.closing(Board(Path(run_dir) / runs.BOARD)))
         if export_dir is not None:

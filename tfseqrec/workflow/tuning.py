@@ -76,7 +76,7 @@ def tune(
     search = _Search(Bench(split, given, own.objective), space, own, fixed)
     plan = {
         "settings": given.flat(),
-        "data": split.summary(),
+        "data": split.fingerprint(),
         "search": [own.stage, own.sampler, own.objective, own.search, *space.distributions],
     }
     with runs.claimed(folder, plan):
