@@ -70,9 +70,9 @@ _THESIS = {
 }
 _NO_CONV = {"activation": None, "kernel_width": None, "dilations": None}
 _CNN4: Flags = {"encoder": "conv"}
-_LSTM, _GRU, _POOL = ({"encoder": name, **_NO_CONV} for name in ("lstm", "gru", "pool"))
+_LSTM, _GRU = ({"encoder": name, **_NO_CONV} for name in ("lstm", "gru"))
 # POOL has no weights to take the others' rate.
-_POOL |= {"learning_rate": TowerSettings.learning_rate}
+_POOL = {"encoder": "pool", **_NO_CONV, "learning_rate": TowerSettings.learning_rate}
 _LENGTHS = Axis.over("longest sequence", "max_length", 10, 30, 50)
 
 
