@@ -8,6 +8,7 @@ from tfseqrec.data.log import EventLog
 
 MOST_SLOTS = 32
 DISPLAY_NAME = "display name"
+AVAILABLE = "\x1favailable"
 
 
 def catalogue_of(log: EventLog) -> Catalogue:
@@ -29,20 +30,23 @@ def catalogue_of(log: EventLog) -> Catalogue:
         from_events.labels | labels,
         from_events.numbers | numbers,
         from_events.names if log.items.names is None else _take(log.items.names, rows, ""),
+        None if log.items.available is None else _take(log.items.available, rows, True),
     )
 
 
 def catalogue_from(item_ids: np.ndarray, attributes: pd.DataFrame) -> Catalogue:
     """`attributes` has a row for each of `item_ids`, in float or categorical columns."""
-    labels, numbers, names = {}, {}, None
+    labels, numbers, names, available = {}, {}, None, None
     for name, column in attributes.items():
         if name == DISPLAY_NAME:
             names = column.astype(object).fillna("").to_numpy(dtype=object)
+        elif name == AVAILABLE:
+            available = column.to_numpy(dtype=bool)
         elif isinstance(column.dtype, pd.CategoricalDtype):
             labels[str(name)] = _labels(column)
         else:
             numbers[str(name)] = column.to_numpy(dtype=np.float64)
-    return Catalogue(item_ids, labels, numbers, names)
+    return Catalogue(item_ids, labels, numbers, names, available)
 
 
 def _newest_attributes(log: EventLog) -> pd.DataFrame:

@@ -28,9 +28,11 @@ class Catalogue:
         labels: The categorical attributes.
         numbers: The numeric attributes, each `[items]` float64 with NaN where missing.
         names: `[items]` display names, "" where missing.
+        available: `[items]` bool, or None if the items file does not say.
     """
 
     item_ids: np.ndarray
     labels: dict[str, Labels] = dataclasses.field(default_factory=dict)
     numbers: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     names: np.ndarray | None = None
+    available: np.ndarray | None = None

@@ -6,7 +6,8 @@ import numpy as np
 
 from tfseqrec.data import names
 from tfseqrec.data.attribute_columns import attribute_frame, choose_in_items, flagged_in
-from tfseqrec.data.attributes import catalogue_from
+from tfseqrec.data.attributes import AVAILABLE, catalogue_from
+from tfseqrec.data.availability import availability_columns, available_in_all, counts_sales
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.ids import as_item_ids
 from tfseqrec.data.settings import ReadSettings
@@ -33,10 +34,15 @@ def read_items(items: Source, settings: ReadSettings) -> tuple[Catalogue, set[st
     with open_table(items, expected, own) as table:
         id_index = _id_index(table, usual, settings)
         kinds = choose_in_items(table, id_index, settings)
-        columns = table.read([id_index, *kinds])
+        stock = availability_columns(table, id_index, settings)
+        columns = table.read([id_index, *kinds, *stock])
 
+    stock = [n for n in stock if settings.items_available_column or not counts_sales(columns[n])]
+    kinds = {index: kind for index, kind in kinds.items() if index not in stock}
     ids = as_item_ids(columns[id_index])
     attributes = attribute_frame(columns, kinds, settings).reindex(range(len(ids.codes)))
+    if stock:
+        attributes[AVAILABLE] = available_in_all(columns[index] for index in stock)
     attributes.index = ids.spread(ids.values.to_numpy(dtype=object))
     repeated = attributes.reset_index(names="\x1f").duplicated().to_numpy()
     attributes = attributes[~repeated & (attributes.index != "")]

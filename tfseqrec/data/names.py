@@ -51,6 +51,16 @@ ITEM_NAME_IN_LOG = _words(
 )
 ITEM_NAME = ("name", *ITEM_NAME_IN_LOG)
 
+AVAILABLE = re.compile(
+    r"(is)?(available|availability|instock|active|enabled|published|forsale|onhand"
+    r"|(stock|inventory)(level|count|quantity|qty|status)?"
+    r"|(quantity|qty|units)(instock|available|onhand)|available(quantity|qty))"
+)
+# Under these names, yes means that the item is not available.
+GONE = re.compile(
+    r"(is)?(sold|soldout|outofstock|unavailable|discontinued|inactive|disabled|deleted|archived)"
+)
+
 ATTRIBUTE_IN_LOG = re.compile(
     r"(item|product)?((sub)*category.*|brand(id|name)?|(unit|list)?price|colou?r|genres?|material)"
 )

@@ -58,6 +58,9 @@ class ReadSettings(Settings):
     items_name_column: str | None = setting(
         None, f"Column of display names in the items file. {_HOW}"
     )
+    items_available_column: str | None = setting(
+        None, f"Column of the items file that says which items are in stock or sold. {_HOW}"
+    )
     item_attributes: tuple[str, ...] = setting(
         (),
         "Columns of the items file or the log that describe items, or none. By default all of "
