@@ -5,6 +5,8 @@ from pathlib import Path
 from tfseqrec import train
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.describe import DescribeSettings
+from tfseqrec.evaluate import EvaluateFiles
+from tfseqrec.evaluation.settings import ScoreSettings
 from tfseqrec.experiments.settings import ExperimentSettings
 from tfseqrec.recommend import RecommendSettings
 from tfseqrec.server.settings import ServerSettings
@@ -22,6 +24,7 @@ SECTIONS = {
     "train": [settings for settings in train.SETTINGS if settings is not ReadSettings],
     "Reading logs, in every command that takes --events": [ReadSettings],
     "recommend": [RecommendSettings],
+    "evaluate": [EvaluateFiles, ScoreSettings],
     "tune, besides those of train": [TuneSettings],
     "experiments, besides the settings of train": [ExperimentSettings],
     "serve": [ServerSettings],

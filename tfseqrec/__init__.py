@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tfseqrec.client import Client
     from tfseqrec.workflow.api import fit, load
     from tfseqrec.workflow.models import Export, Model
+    from tfseqrec.workflow.scoring import score
 
 # Imported on first use, so that commands which need no TensorFlow start at once.
 _HOMES = {
@@ -26,8 +27,9 @@ _HOMES = {
     "Model": "tfseqrec.workflow.models",
     "fit": "tfseqrec.workflow.api",
     "load": "tfseqrec.workflow.api",
+    "score": "tfseqrec.workflow.scoring",
 }
-__all__ = ["Client", "Export", "Model", "fit", "load"]
+__all__ = ["Client", "Export", "Model", "fit", "load", "score"]
 
 
 def __getattr__(name: str) -> Any:

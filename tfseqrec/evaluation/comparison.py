@@ -7,12 +7,11 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.evaluation.intervals import paired_interval
-from tfseqrec.evaluation.metrics import gains, ranks_in_lists
+from tfseqrec.evaluation.metrics import DECIDING_METRIC, gains, ranks_in_lists
 from tfseqrec.ranking.features import RankerInputs
 from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.training import Examples
 
-DECIDING_METRIC = "mrr@20"
 _COMPARED = ("hit_rate@10", "hit_rate@20", "mrr@20", "ndcg@10")
 
 

@@ -7,6 +7,7 @@ from tfseqrec.errors import TrainingError
 from tfseqrec.tensors import MASKED
 
 CUTOFFS = (1, 5, 10, 20, 100)
+DECIDING_METRIC = "mrr@20"
 
 
 def ranks_of(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -29,6 +30,11 @@ def ranks_in_lists(items: np.ndarray, scores: np.ndarray, targets: np.ndarray) -
     return ranks_of(scores, np.where(is_target.any(1), is_target.argmax(1), NO_ITEM))
 
 
+def places_in_lists(lists: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """`[cases]` ranks of `targets` in `lists` `[cases, k]`, which are best first."""
+    return ranks_in_lists(lists, np.broadcast_to(-np.arange(lists.shape[1]), lists.shape), targets)
+
+
 def gains(ranks: np.ndarray, metric: str) -> np.ndarray:
     """`[cases]` what each case adds to a metric such as "mrr@20"."""
     name, cutoff = metric.split("@")
@@ -36,8 +42,17 @@ def gains(ranks: np.ndarray, metric: str) -> np.ndarray:
     return (ranks <= int(cutoff)) / discount
 
 
+def all_gains(ranks: np.ndarray, k: int = CUTOFFS[-1]) -> dict[str, np.ndarray]:
+    """`gains` for every metric with a cutoff up to `k`."""
+    names = [f"{name}@{cutoff}" for name in ("hit_rate", "mrr", "ndcg") for cutoff in cutoffs(k)]
+    return {name: gains(ranks, name) for name in names}
+
+
+def cutoffs(k: int) -> list[int]:
+    return [*(cutoff for cutoff in CUTOFFS if cutoff < k), k]
+
+
 def summarize(ranks: np.ndarray, item_count: int) -> dict[str, float]:
     """Every metric. For the average rank, a miss ranks just below the whole catalogue."""
-    names = [f"{name}@{cutoff}" for name in ("hit_rate", "mrr", "ndcg") for cutoff in CUTOFFS]
-    metrics = {name: float(gains(ranks, name).mean()) for name in names}
+    metrics = {name: float(values.mean()) for name, values in all_gains(ranks).items()}
     return metrics | {"average_rank": float(np.minimum(ranks, item_count + 1).mean())}

@@ -1,9 +1,9 @@
-"""The closing summary of a run, from its metrics."""
+"""Results as text: the closing summary of a run, and what `evaluate` prints."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfseqrec.evaluation.comparison import DECIDING_METRIC
+from tfseqrec.evaluation.metrics import DECIDING_METRIC
 
 _COLUMNS = ("hit_rate@20", "mrr@20", "ndcg@10")
 
@@ -33,6 +33,29 @@ def summary(metrics: Mapping[str, Any]) -> str:
     index = metrics["index"]
     lines.append(f"Index: {index['kind']}, recall@100 {index['recall@100']:.3f}.")
     return "\n".join(lines)
+
+
+def scores_as_text(scores: Mapping[str, Any]) -> str:
+    """`scores` come from `tfseqrec.score`."""
+    sampled = scores["sampled_from"] > scores["cases"]
+    heading = (
+        f"Next {scores['goal']}: {scores['cases']:,} cases"
+        + (f" (sampled from {scores['sampled_from']:,})" if sampled else "")
+        + f" of {scores['sequences']:,} sequences, with 95% intervals."
+    )
+    return "\n".join([heading, *_with_intervals(scores, _COLUMNS)])
+
+
+def _with_intervals(results: Mapping[str, Any], columns: Sequence[str]) -> list[str]:
+    lines = [" " * 16 + "".join(f"{column:>26}" for column in columns)]
+    for name, figures in (results["baselines"] | {"final": results["final"]}).items():
+        cells = (
+            "{:.4f} ({:.4f}-{:.4f})".format(figures[column], *results["intervals"][name][column])
+            for column in columns
+        )
+        label = "model" if name == "final" else name.replace("_", " ")
+        lines.append(f"{label:<16}" + "".join(f"{cell:>26}" for cell in cells))
+    return lines
 
 
 def change(differences: Mapping[str, Mapping[str, float]]) -> str:

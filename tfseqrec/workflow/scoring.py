@@ -1,0 +1,122 @@
+"""Scoring a finished model on a log, by the answers that its callers get."""
+
+import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfseqrec.baselines.simple import popularity, repeat_last
+from tfseqrec.data.cases import NO_ITEM, Batch, Cases
+from tfseqrec.data.event_types import check_sorted_alike
+from tfseqrec.data.log import EventLog
+from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.errors import DataError, SettingsError
+from tfseqrec.evaluation.metrics import DECIDING_METRIC, all_gains, places_in_lists
+from tfseqrec.evaluation.ranks import each_case
+from tfseqrec.evaluation.results import compared
+from tfseqrec.evaluation.settings import ScoreSettings
+from tfseqrec.servable.calls import MAX_K, MAX_VALUES, Caller
+from tfseqrec.settings import refuse_unknown
+
+
+def served_lists(model: Caller, cases: Cases, k: int = 20) -> np.ndarray:
+    """`[cases, k]` the model's answers as rows of the log's `item_ids`, else `NO_ITEM`."""
+    log = cases.log
+    check_sorted_alike(log, model)
+    row_of = {item: row for row, item in enumerate(log.item_ids)}
+    lists = np.full((len(cases), k), NO_ITEM, np.int32)
+
+    def oldest_first(rows: np.ndarray) -> list[list[str]]:
+        return [log.item_ids[row[row != NO_ITEM][::-1]].tolist() for row in rows]
+
+    def ask(batch: Batch) -> None:
+        orders = oldest_first(batch.orders) if log.order_events else None
+        answers = model.recommend(oldest_first(batch.views), orders=orders, k=k)
+        for case, answer in zip(batch.cases, answers, strict=True):
+            lists[case, : len(answer.item_ids)] = [row_of.get(i, NO_ITEM) for i in answer.item_ids]
+
+    batches = cases.batches(log.item_ids, model.rows_per_call, MAX_VALUES // 2)
+    # The first call may trace a graph, which threads must not do at once.
+    for batch in itertools.islice(batches, 1):
+        ask(batch)
+    threads = os.cpu_count() or 1
+    with ThreadPoolExecutor(threads) as pool:
+        # A few at a time, since the histories of all cases together may not fit in memory.
+        while some := list(itertools.islice(batches, 4 * threads)):
+            list(pool.map(ask, some))
+    return lists
+
+
+def served_ranks(model: Caller, cases: Cases, k: int = 20) -> np.ndarray:
+    """`[cases]` each target's rank among the model's `k` answers, or infinity for a miss."""
+    return places_in_lists(served_lists(model, cases, k), cases.log.item[cases.at])
+
+
+def score(
+    model: Caller, log: EventLog, test: EventLog | None = None, **settings: Any
+) -> dict[str, Any]:
+    """How well `model` predicts the events of `log`, with 95% intervals and two baselines.
+
+    Args:
+        model: A `Model`, an `Export` or a `Client`.
+        log: From `load(..., like=model)`. Events that the model was trained on flatter it.
+        test: Events to score instead, which continue the histories of `log`.
+        **settings: The other flags of `tfseqrec.evaluate`, such as `split="last_item"`.
+    """
+    refuse_unknown(settings, ScoreSettings)
+    own, trained = ScoreSettings(**settings), _trained_with(model)
+    goal = own.goal or trained.get("goal", "view")
+    log, is_scored = _scored_events(log, test, own.split, goal)
+    every = Cases.among(log, is_scored, goal)
+    if not len(every):
+        raise DataError(
+            f"No {goal} to score follows a view; give whole sequences, and check the user, "
+            "session and time columns."
+        )
+    cases = every.take(_sampled(every, own))
+    popular = np.array(model.recommend([], k=MAX_K).item_ids, object)
+    by_popularity = popularity(np.arange(len(popular), 0, -1), trained.get("seen") == "exclude")
+    ranks = {
+        "final": served_ranks(model, cases, own.k),
+        "popularity": each_case(cases, popular, by_popularity),
+        "repeat_last": each_case(cases, log.item_ids, repeat_last),
+    }
+    gains = {name: all_gains(found, own.k) for name, found in ranks.items()}
+    return {
+        "goal": goal,
+        "cases": len(cases),
+        "sampled_from": len(every),
+        "sequences": len(np.unique(cases.sequence)),
+        **compared(gains, cases.sequence, DECIDING_METRIC),
+    }
+
+
+def _trained_with(model: Caller) -> dict[str, Any]:
+    """The model's settings. A server does not tell them."""
+    record = getattr(model, "description", None) or getattr(model, "metrics", {})
+    return record.get("settings", {})
+
+
+def _scored_events(
+    log: EventLog, test: EventLog | None, split: Any, goal: Any
+) -> tuple[EventLog, np.ndarray]:
+    """The log with `test` in it, and `[events]` which events to score."""
+    if not isinstance(log, EventLog) or not isinstance(test, EventLog | None):
+        raise SettingsError("score takes logs from tfseqrec.load; pass the file or frame to that.")
+    if test is not None and split != "all":
+        raise SettingsError(f"--split={split} contradicts --test_events; drop one.")
+    if test is None and split == "all":
+        return log, np.ones(len(log), bool)
+    cut = split_log(log, SplitSettings("time" if split == "all" else split, goal=goal), test)
+    return cut.log, cut.part == Part.TEST
+
+
+def _sampled(cases: Cases, settings: ScoreSettings) -> np.ndarray:
+    """Which cases to score. They are drawn by id, so that the order of the file has no say."""
+    log = cases.log
+    keys = pd.util.hash_array(log.sequence_ids)[cases.sequence] + np.uint64(settings.seed)
+    keys = pd.util.hash_array(pd.util.hash_array(keys) + log.position[cases.at].astype(np.uint64))
+    return np.sort(np.argsort(keys)[: settings.max_cases])
