@@ -74,7 +74,7 @@ def build_clustered(folder):
     # Items that first appear in one sequence share a centre.
     first_sequence = log.sequence[np.unique(log.item, return_index=True)[1]]
     points = rng.standard_normal((CLUSTERS, 64), np.float32)[first_sequence % CLUSTERS]
-    tower.table.assign(points + 0.7 * rng.standard_normal(points.shape, np.float32))
+    tower.items.own.table.assign(points + 0.7 * rng.standard_normal(points.shape, np.float32))
 
     stage = Stage(log, tower)
     featurizer = stage.featurizer(settings, stage.catalogue)

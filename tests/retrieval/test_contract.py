@@ -77,7 +77,8 @@ def trained(request):
     log = sessions(1000, ["cycle", "noise"], seed=0)
     steps = Steps.of(log)
     settings = TowerSettings(**SHARED | {"dropout": 0.1} | FORMS[request.param]).filled_in(steps)
-    tower, _ = fit_tower(steps, item_counts(log), settings, Progress("tower", quiet=True))
+    tower = Tower(item_counts(log), settings)
+    fit_tower(tower, steps, Progress("tower", quiet=True))
     stage = Stage(log, tower)
     ranks = tower_ranks(stage.retriever, log.item_ids)
 
@@ -89,7 +90,7 @@ def trained(request):
 
 
 def on_stream(tower, items, lengths):
-    table = tower.item_vectors() if tower.one_hot_table is None else tower.one_hot_table
+    table = tower.one_hot_inputs.whole() if tower.one_hot_inputs else tower.item_vectors()
     position = tf.constant(places_in_runs(np.array(lengths)), tf.int32)
     return np.hstack(tower.network.on_stream(tf.gather(table, items), position, Noise()))
 

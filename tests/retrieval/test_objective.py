@@ -24,7 +24,7 @@ def without_compiling():
 
 def new_tower(**settings):
     tower = Tower(np.ones(8), TowerSettings(**PLAIN | settings).filled_in(STEPS))
-    tower.table.assign(20 * tower.table)
+    tower.items.own.table.assign(20 * tower.items.own.table)
     return tower
 
 
@@ -55,7 +55,7 @@ def bpr_by_hand(table, negatives_of):
 )
 def test_which_items_are_an_events_negatives(settings, negatives_of):
     tower = new_tower(encoder="pool", max_length=1, loss="bpr", **settings)
-    expected = bpr_by_hand(tower.table.numpy(), negatives_of)
+    expected = bpr_by_hand(tower.items.own.table.numpy(), negatives_of)
     assert float(tower.compute_loss(batch())) == pytest.approx(expected, rel=1e-5)
 
 
@@ -63,7 +63,9 @@ def test_the_elbo_adds_the_mean_kl_of_real_events():
     full, none = (new_tower(encoder="relavar", kl_weight=weight) for weight in (1, 0))
     views = tf.constant([[0, -1, -1], [1, 0, -1], [2, 1, 0], [4, -1, -1]])
     present = tf.cast(views >= 0, tf.float32)[:, :, None]
-    states = full.network.encoder.newest(tf.gather(full.table, tf.maximum(views, 0)), present)
+    states = full.network.encoder.newest(
+        tf.gather(full.items.own.table, tf.maximum(views, 0)), present
+    )
     mean, variance = states.numpy()[:, :4], np.exp(states.numpy()[:, 4:])
     expected = 0.5 * (mean**2 + variance - 1 - np.log(variance)).sum(1).mean()
     added = full.compute_loss(batch()) - none.compute_loss(batch())
@@ -101,7 +103,7 @@ def test_l2_decays_the_networks_weights():
 def test_glorot_normal_sets_the_spread_from_both_fans():
     settings = TowerSettings(encoder="gru", dimensions=100, initializer="glorot_normal")
     tower = Tower(np.ones(700), settings.filled_in(STEPS))
-    for weights in (tower.table, tower.network.encoder.input_kernel):
+    for weights in (tower.items.own.table, tower.network.encoder.input_kernel):
         assert np.std(weights) == pytest.approx(np.sqrt(2 / sum(weights.shape)), rel=0.03)
     assert np.std(tower.network.output_kernel) == pytest.approx(0.1, rel=0.03)
 

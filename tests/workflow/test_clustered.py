@@ -41,7 +41,7 @@ def model(log):
 
 
 def test_the_export_answers_with_the_items_of_the_next_cluster(model, tmp_path):
-    assert model.tower.table.shape[0] == model.metrics["index"]["clusters"] == KINDS
+    assert model.tower.items.own.table.shape[0] == model.metrics["index"]["clusters"] == KINDS
     assert model.ranker is not None
     export = tfseqrec.Export(model.export(tmp_path))
     # Neither 7-19 nor 8-19 has an event.

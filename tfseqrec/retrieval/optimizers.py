@@ -2,35 +2,38 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
 
-class RowAdagrad:
-    """Adagrad with one accumulator a row, touching only the rows that a step has used.
+class RowAdagrad(tf.Module):
+    """A table under Adagrad with one accumulator a row, touching only the rows that a step used.
 
     Nesterov `momentum` and the `l2` penalty likewise act on a row only when it is used.
     """
 
-    def __init__(self, table: tf.Variable, momentum: float = 0.0, l2: float = 0.0) -> None:
-        self._table, self._momentum, self._l2 = table, momentum, l2
+    def __init__(self, start: np.ndarray, momentum: float = 0.0, l2: float = 0.0) -> None:
+        super().__init__()
+        self._momentum, self._l2 = momentum, l2
+        self.table = tf.Variable(start)
+        self._squares = tf.Variable(tf.zeros(len(start)), trainable=False)
+        self.state = {"vectors": self.table, "squares": self._squares}
         if momentum:
-            self._velocity = tf.Variable(tf.zeros_like(table), trainable=False)
-        self._squares = tf.Variable(tf.zeros(table.shape[:1]), trainable=False)
+            self.state["velocity"] = tf.Variable(tf.zeros_like(start), trainable=False)
 
     def apply(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
-        """Updates `rows` `[n]`, which may repeat, by their `gradients` `[n, dimensions]`."""
-        touched, slot = tf.unique(rows)
-        summed = tf.math.unsorted_segment_sum(gradients, slot, tf.size(touched))
+        """Updates distinct `rows` `[n]` by `gradients` `[n, dimensions]`, at one `rate` or `[n]`."""
         if self._l2:
-            summed += self._l2 * tf.gather(self._table, touched)
-        squares = tf.gather(self._squares, touched) + tf.reduce_mean(tf.square(summed), 1)
-        self._squares.scatter_update(tf.IndexedSlices(squares, touched))
-        step = summed * (rate * tf.math.rsqrt(squares + 1e-12))[:, None]
+            gradients += self._l2 * tf.gather(self.table, rows)
+        squares = tf.gather(self._squares, rows) + tf.reduce_mean(tf.square(gradients), 1)
+        self._squares.scatter_update(tf.IndexedSlices(squares, rows))
+        step = gradients * (rate * tf.math.rsqrt(squares + 1e-12))[:, None]
         if self._momentum:
-            step, velocity = _nesterov(step, tf.gather(self._velocity, touched), self._momentum)
-            self._velocity.scatter_update(tf.IndexedSlices(velocity, touched))
-        self._table.scatter_sub(tf.IndexedSlices(step, touched))
+            stored = self.state["velocity"]
+            step, velocity = _nesterov(step, tf.gather(stored, rows), self._momentum)
+            stored.scatter_update(tf.IndexedSlices(velocity, rows))
+        self.table.scatter_sub(tf.IndexedSlices(step, rows))
 
 
 class NesterovAdagrad(keras.optimizers.legacy.Optimizer):

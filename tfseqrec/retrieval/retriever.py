@@ -27,7 +27,7 @@ class Retriever(tf.Module):
 
     Args:
         tower: Its network and one-hot inputs are shared; its item vectors are copied.
-        popularity: `[items]` positive recent counts.
+        popularity: `[items]` recent counts.
     """
 
     def __init__(self, tower: Tower, popularity: np.ndarray) -> None:
@@ -35,9 +35,10 @@ class Retriever(tf.Module):
         self.network = tower.network
         self.excludes_seen = tower.settings.seen == "exclude"
         self.vectors = Table(tower.item_vectors())
-        self._one_hot_table = tower.one_hot_table
+        self._one_hot_table = tower.one_hot_inputs and tower.one_hot_inputs.own.table
         self.item_count = len(popularity)
-        self.popularity = Table(np.log(popularity / popularity.sum()).astype(np.float32))
+        shares = np.maximum(popularity / popularity.sum(), 1e-30)
+        self.popularity = Table(np.log(shares).astype(np.float32))
         self.popular = Table(np.argsort(-popularity, kind="stable").astype(np.int32))
 
     def taste(self, views: tf.Tensor, seeds: tf.Tensor | None = None) -> Taste:

@@ -8,8 +8,9 @@ class NegativeSampler:
     """Draws items in proportion to `weights` `[items]`, one from each equal slice of the total."""
 
     def __init__(self, weights: np.ndarray, count: int) -> None:
-        self.count = min(count, len(weights))
-        self._whole_catalogue = self.count == len(weights)
+        self.count = min(count, np.count_nonzero(weights))
+        self._all = np.flatnonzero(weights) if self.count == np.count_nonzero(weights) else None
+        weights = np.trim_zeros(weights, "b")
         self._bounds = tf.constant(np.cumsum(weights)[:-1] / weights.sum(), tf.float64)
         self._expected = tf.constant(weights / weights.sum() * self.count, tf.float32)
 
@@ -18,8 +19,8 @@ class NegativeSampler:
 
         An item drawn several times has all its weight on its first copy.
         """
-        if self._whole_catalogue:
-            return tf.range(self.count), tf.ones([self.count])
+        if self._all is not None:
+            return tf.constant(self._all, tf.int32), tf.ones([self.count])
         jitter = tf.random.stateless_uniform([self.count], seed, dtype=tf.float64)
         items = tf.searchsorted(self._bounds, (np.arange(self.count) + jitter) / self.count)
         first, end = (tf.searchsorted(items, items, side) for side in ("left", "right"))

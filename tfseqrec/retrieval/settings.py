@@ -33,6 +33,7 @@ _NEEDS: dict[str, _Choices] = {
     "kl_annealing_steps": _RELAVAR,
     "prediction_samples": _RELAVAR,
     "temperature": {"head": ("attention",)},
+    "content": {"head": ("attention",)},
     "negatives_per_event": {"loss": ("adaptive_hinge", "bpr", "top1")},
     "momentum": {"optimizer": ("adagrad",)},
 }
@@ -56,6 +57,11 @@ class TowerSettings(Settings):
     )
     seen: Literal["allow", "exclude"] | None = setting(
         None, "Whether a history's own items may be recommended. Default: from the repeat rate."
+    )
+    content: bool | None = setting(
+        None,
+        "Learn item vectors from attributes and title words as well as ids, and so recommend "
+        "listed items that have no event. Default: yes.",
     )
     dropout: float | None = setting(
         None, "Dropout rate in the encoder. Default: from the size of the log.", 0, 0.9
@@ -150,6 +156,10 @@ class TowerSettings(Settings):
     @property
     def is_glorot(self) -> bool:
         return self.initializer == "glorot_normal"
+
+    @property
+    def reads_content(self) -> bool:
+        return self.applies("content") and self.content is not False
 
     def applies(self, name: str) -> bool:
         """Whether the chosen model has the setting `name`."""

@@ -1,5 +1,6 @@
 """The tower: item vectors and the query network, trained at every step of packed sequences."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ import tf_keras as keras
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.packing import Steps
+from tfseqrec.data.terms import Terms
 from tfseqrec.keras2 import tfrs
 from tfseqrec.retrieval.initializers import item_table
+from tfseqrec.retrieval.items import ContentTable, ItemTable
 from tfseqrec.retrieval.losses import LOSSES, Negatives
-from tfseqrec.retrieval.optimizers import RowAdagrad
 from tfseqrec.retrieval.query import RECENT, Query, QueryNetwork, latest_visits
 from tfseqrec.retrieval.sampling import NegativeSampler
 from tfseqrec.retrieval.settings import TowerSettings
@@ -32,29 +34,32 @@ class Tower(tfrs.Model):
     Args:
         item_counts: `[items]` how often each item occurs, for drawing negatives.
         settings: With nothing left open; see `TowerSettings.filled_in`.
+        terms: The items' attributes and title words, if it is to learn from them.
     """
 
-    def __init__(self, item_counts: np.ndarray, settings: TowerSettings) -> None:
+    def __init__(
+        self, item_counts: np.ndarray, settings: TowerSettings, terms: Terms | None = None
+    ) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.words = settings, None if terms is None else terms.words
         rng = np.random.default_rng(settings.seed)
         self.network = QueryNetwork(settings, rng)
 
-        def table(name: str, width: int) -> tf.Variable:
-            start = item_table(len(item_counts), width, rng, settings.is_glorot)
-            return tf.Variable(start, name=name)
+        def table(width: int) -> ItemTable:
+            return ItemTable(item_table(len(item_counts), width, rng, settings.is_glorot), settings)
 
-        self.table = table("items", settings.dimensions)
-        self.one_hot_table = (
-            table("inputs", self.network.encoder.input_width) if settings.one_hot else None
+        self.items = (
+            table(settings.dimensions)
+            if terms is None
+            else ContentTable(item_counts, terms, settings, rng)
         )
+        self.one_hot_inputs = table(self.network.encoder.input_width) if settings.one_hot else None
         self.task = SampledRetrieval(LOSSES[settings.loss])
         # The hinge has no correction for how negatives were drawn, so it needs them uniform.
         power = 0.0 if settings.loss == "adaptive_hinge" else 0.5
-        self._sampler = NegativeSampler(item_counts**power + 0.5, settings.negatives)
-        self._table_optimizers = [
-            RowAdagrad(table, settings.momentum or 0.0, settings.l2) for table in self._tables()
-        ]
+        # An item without events was perhaps not on offer, so it is no evidence against its terms.
+        weights = np.where(item_counts > 0, item_counts**power + 0.5, 0)
+        self._sampler = NegativeSampler(weights, settings.negatives)
         self._mean_loss = keras.metrics.Mean("loss")
 
     def dataset(self, steps: Steps) -> tf.data.Dataset:
@@ -69,12 +74,36 @@ class Tower(tfrs.Model):
 
     def item_vectors(self) -> tf.Tensor:
         """`[items, dimensions]` as they are scored: unit vectors, unless the head is "dot"."""
-        return self._scaled(self.table)
+        return self._scaled(self.items.whole())
+
+    def learnt(self) -> dict[str, np.ndarray]:
+        """Every weight by name, and the state of the tables' optimizer; none is an object array."""
+        return {name: variable.numpy() for name, variable in self._by_name().items()}
+
+    def take_over(
+        self,
+        learnt: Mapping[str, np.ndarray],
+        item_rows: np.ndarray | None = None,
+        term_rows: np.ndarray | None = None,
+    ) -> None:
+        """Starts from what a tower of the same shape has `learnt`, perhaps on other items.
+
+        `item_rows` `[items]` and `term_rows` `[terms]` give the row that each had there, or -1
+        for a new one. None means the same rows.
+        """
+        moved = {"items": item_rows, "inputs": item_rows, "terms": term_rows}
+        for name, variable in self._by_name().items():
+            values = learnt[name]
+            if (rows := moved.get(name.partition("/")[0])) is not None:
+                values, old = variable.numpy(), values
+                values[rows >= 0] = old[rows[rows >= 0]]
+            variable.assign(values)
 
     def call(self, views: tf.Tensor) -> Query:
         """`[batch, any]` items, newest first and filled up with -1, give each row's query."""
         views = fitted(views, self.network.history_length)
-        units = self._scaled(tf.gather(self._tables()[0], tf.maximum(views, 0)))
+        units = self._scaled(self._tables()[0].at(tf.reshape(tf.maximum(views, 0), [-1])))
+        units = tf.reshape(units, [-1, self.network.history_length, units.shape[-1]])
         return self.network(units, views != NO_ITEM)
 
     def compute_loss(self, inputs: Packed, training: bool = False) -> tf.Tensor:
@@ -88,15 +117,15 @@ class Tower(tfrs.Model):
         if annealing := self.settings.kl_annealing_steps:
             done = tf.cast(self.optimizer.iterations, tf.float32) / annealing
             inputs["kl_share"] = tf.minimum(done, 1.0)
-        loss, row_gradients, gradients = self._gradients(self._gathered(rows), inputs)
+        loss, row_gradients, gradients = self._gradients(
+            self._gathered(rows, inputs["seed"]), inputs
+        )
         rate = self.optimizer.learning_rate
         if isinstance(rate, keras.optimizers.schedules.LearningRateSchedule):
             rate = rate(self.optimizer.iterations)
         ratio = self.settings.item_learning_rate / self.settings.learning_rate
-        for optimizer, used, change in zip(
-            self._table_optimizers, rows, row_gradients, strict=True
-        ):
-            optimizer.apply(used, change, ratio * rate)
+        for table, used, change in zip(self._tables(), rows, row_gradients, strict=True):
+            table.update(used, change, ratio * rate, inputs["seed"])
         if weights := self.network.trainable_weights:
             self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
         else:
@@ -110,12 +139,20 @@ class Tower(tfrs.Model):
         self._mean_loss.update_state(loss, tf.math.count_nonzero(inputs["targets"] != NO_ITEM))
         return {"loss": self._mean_loss.result()}
 
-    def _tables(self) -> list[tf.Variable]:
+    def _tables(self) -> list[ItemTable]:
         """The first is read from, and the last is scored against."""
-        return [self.table] if self.one_hot_table is None else [self.one_hot_table, self.table]
+        return [self.items] if self.one_hot_inputs is None else [self.one_hot_inputs, self.items]
 
-    def _gathered(self, rows: list[tf.Tensor]) -> list[tf.Tensor]:
-        return [tf.gather(table, used) for table, used in zip(self._tables(), rows, strict=True)]
+    def _by_name(self) -> dict[str, tf.Variable]:
+        parts = {"network": dict(enumerate(self.network.weights)), "items": self.items.own.state}
+        if self.one_hot_inputs is not None:
+            parts["inputs"] = self.one_hot_inputs.own.state
+        if isinstance(self.items, ContentTable):
+            parts["terms"] = self.items.of_terms.state
+        return {f"{part}/{name}": v for part, own in parts.items() for name, v in own.items()}
+
+    def _gathered(self, rows: list[tf.Tensor], seed: tf.Tensor | None = None) -> list[tf.Tensor]:
+        return [table.at(used, seed) for table, used in zip(self._tables(), rows, strict=True)]
 
     def _scaled(self, vectors: tf.Tensor) -> tf.Tensor:
         return tf.nn.l2_normalize(vectors, -1) if self.network.is_cosine else tf.identity(vectors)
@@ -145,7 +182,7 @@ class Tower(tfrs.Model):
         elif self.settings.seen == "exclude":
             drawn["first_visits"] = first_visits(drawn["item_column"], position, count)
         rows = [inputs["items"], tf.maximum(inputs["targets"], 0), negatives]
-        if self.one_hot_table is None:
+        if self.one_hot_inputs is None:
             return inputs | drawn, [tf.concat(rows, 0)]
         return inputs | drawn, [rows[0], tf.concat(rows[1:], 0)]
 
@@ -162,7 +199,7 @@ class Tower(tfrs.Model):
 
     def _loss(self, vectors: list[tf.Tensor], inputs: Packed, noise: Noise) -> tf.Tensor:
         steps, count = inputs["items"].shape[0], self._sampler.count
-        if self.one_hot_table is None:
+        if self.one_hot_inputs is None:
             vectors = tf.split(self._scaled(vectors[0]), [steps, steps + count])
         units, candidates = vectors
         candidates = noise.drop(candidates, self.settings.item_dropout or 0.0)

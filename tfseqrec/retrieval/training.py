@@ -4,13 +4,11 @@ import dataclasses
 import math
 from collections.abc import Callable
 
-import numpy as np
 import tf_keras as keras
 
 from tfseqrec.data.packing import Steps
 from tfseqrec.progress import Progress
 from tfseqrec.retrieval.optimizers import NesterovAdagrad, Trapezoid
-from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.tower import Tower
 
 MAX_EPOCHS = 60
@@ -59,18 +57,16 @@ class _EarlyStopping(keras.callbacks.Callback):
 
 
 def fit_tower(
+    tower: Tower,
     steps: Steps,
-    item_counts: np.ndarray,
-    settings: TowerSettings,
     progress: Progress,
     validate: Callable[[Tower], float] | None = None,
-) -> tuple[Tower, int]:
-    """Trains a new tower. Returns it, and how many epochs it took.
+) -> int:
+    """Trains `tower`, and returns how many epochs that took.
 
     `validate` gives a score to maximize. It is needed only if `settings.epochs` is None.
     """
-    tower = Tower(item_counts, settings)
-    batches = tower.dataset(steps)
+    settings, batches = tower.settings, tower.dataset(steps)
     total = len(batches) * (settings.epochs or MAX_EPOCHS)
     warm_up = min(_WARM_UP_STEPS, total // 10)
     schedule = Trapezoid(settings.learning_rate, warm_up)
@@ -83,8 +79,8 @@ def fit_tower(
     if settings.epochs:
         schedule.cool_down(warm_up, total)
         tower.fit(batches, epochs=settings.epochs, verbose=0, callbacks=[progress])
-        return tower, settings.epochs
+        return settings.epochs
     assert validate is not None
     stopping = _EarlyStopping(validate, schedule, len(batches))
     tower.fit(batches, epochs=MAX_EPOCHS, verbose=0, callbacks=[stopping, progress])
-    return tower, stopping.plateau.epoch + 1
+    return stopping.plateau.epoch + 1

@@ -11,6 +11,7 @@ from tfseqrec.data.cases import Cases
 from tfseqrec.data.clusters import Clusters
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.packing import Steps
+from tfseqrec.data.terms import with_terms
 from tfseqrec.evaluation.metrics import gains
 from tfseqrec.evaluation.ranks import tower_ranks
 from tfseqrec.progress import Progress
@@ -44,8 +45,9 @@ class Lesson:
     """
 
     def __init__(self, log: EventLog, settings: FitSettings) -> None:
-        self.log, self._settings = log, settings.tower
-        self.steps, self._counts = Steps.of(log, settings.split.goal), item_counts(log)
+        self._settings = settings.tower
+        self.log, self._terms = with_terms(log) if self._settings.reads_content else (log, None)
+        self.steps, self._counts = Steps.of(log, settings.split.goal), item_counts(self.log)
 
     def filled_in(self) -> TowerSettings:
         return self._settings.filled_in(self.steps)
@@ -60,8 +62,9 @@ class Lesson:
     def tower(
         self, progress: Progress, validate: Callable[[Tower], float] | None
     ) -> tuple[Tower, int]:
-        """As `fit_tower`. The settings must have been filled in."""
-        return fit_tower(self.steps, self._counts, self._settings, progress, validate)
+        """A new tower and its epochs; see `fit_tower`. The settings must have been filled in."""
+        tower = Tower(self._counts, self._settings, self._terms)
+        return tower, fit_tower(tower, self.steps, progress, validate)
 
     def ranks_in_training(self, cases: Cases) -> Callable[[Tower], np.ndarray]:
         """A function that ranks the targets `[cases]` under a tower's present weights."""
