@@ -76,7 +76,7 @@ def test_a_run_resumes_and_gives_a_table_and_a_plot(flags, monkeypatch):
 
 
 def test_a_cell_on_clusters_is_asked_for_the_next_cluster(flags):
-    given = {"cluster_by": ("brand",), "dimensions": 8, "epochs": 5, "learning_rate": 0.02}
+    given = {"cluster_by": ("brand",), "dimensions": 8, "epochs": 20}
     cell = cells_of(EXPERIMENTS["catalogues"], given, PIPELINES)["CNN4, cluster", "clustered"]
     _, split = planned(tfseqrec.load(flags["events"]), None, {})
     measured = measuring.accuracy(split, cell, test_is_given=False)

@@ -26,7 +26,7 @@ def planted(lists=1500):
     features[:, :, 0] += 5 * (items == targets[:, None])
     prior, views = rng.normal(size=(lists, 10)), rng.integers(0, 10, (lists, 3))
     inputs = RankerInputs(
-        features, np.float32(prior), *map(np.int32, (items, views, targets[:, None]))
+        features, np.float32(prior), *map(np.int32, (items, views, targets[:, None])), items < 0
     )
     return Examples(inputs, GROUPS, targets)
 
@@ -64,7 +64,7 @@ def test_it_learns_a_planted_feature_and_padding_changes_no_score():
     assert report["importance"]["visits"] > 0.5 > 0.02 > abs(report["importance"]["popularity"])
     inputs, _ = planted().batch(np.arange(4))
     short = inputs._replace(items=np.where(np.arange(10) < 3, inputs.items, -1))
-    cut = RankerInputs(*(part[:, :3] for part in inputs[:3]), *inputs[3:])
+    cut = RankerInputs(*(part[:, :3] for part in inputs[:3]), *inputs[3:5], inputs.is_new[:, :3])
     assert ranker(short)[:, :3].numpy() == pytest.approx(ranker(cut).numpy(), abs=1e-5)
     assert np.max(ranker(short)[:, 3:]) < -1e8
 
@@ -86,3 +86,15 @@ def test_the_content_only_form_learns_from_orders():
 def test_a_ranker_setting_without_a_ranker_is_a_contradiction():
     with pytest.raises(SettingsError, match="--ranker_loss contradicts --ranker=none"):
         RankerSettings(ranker="none", ranker_loss="dcg")
+
+
+def test_items_without_events_keep_the_places_that_the_tower_gave_them():
+    examples = planted()
+    inputs, _ = examples.batch(np.arange(200))
+    is_new = np.random.default_rng(0).random((200, 10)) < np.linspace(0, 1, 200)[:, None]
+    inputs = inputs._replace(prior=np.float32(np.tile(np.arange(10), (200, 1))), is_new=is_new)
+    order = np.argsort(-ranker_for(examples)(inputs).numpy(), 1)
+    expected = np.tile(np.arange(10), (200, 1))
+    for row, marks in zip(expected, is_new, strict=True):
+        row[~marks] = row[~marks][::-1]
+    np.testing.assert_array_equal(order, expected)

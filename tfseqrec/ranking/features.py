@@ -34,6 +34,7 @@ class RankerInputs(NamedTuple):
     items: tf.Tensor  # [batch, candidates]
     views: tf.Tensor  # [batch, VIEWS], for their content
     orders: tf.Tensor  # [batch, ORDERS], for their content
+    is_new: tf.Tensor  # [batch, candidates] bool, the item has no event
 
 
 # The groups that some features belong to, and the features: each broadcasts to
@@ -75,7 +76,8 @@ class Featurizer(tf.Module):
         stacked = tf.concat([tf.zeros([shape[0], shape[1], 0]), *columns], 2)
         stacked.set_shape([None, None, len(groups)])
         views, orders = fitted(lists.views, VIEWS), fitted(lists.orders, ORDERS)
-        return RankerInputs(stacked, _prior(lists), lists.items, views, orders), groups
+        is_new = (self.behaviour.events.at(lists.items) == 0) & (lists.items != NO_ITEM)
+        return RankerInputs(stacked, _prior(lists), lists.items, views, orders, is_new), groups
 
     def _all(self, lists: Lists) -> _Features:
         recent = latest_visits(fitted(lists.views, RECENT))

@@ -14,7 +14,7 @@ from tfseqrec.ranking.features import RankerInputs, mean_content
 from tfseqrec.ranking.losses import LOSSES
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.encoders import initializer
-from tfseqrec.tensors import MASKED, Table
+from tfseqrec.tensors import MASKED, Table, picked
 
 
 class Ranker(tfrs.Model):
@@ -72,6 +72,9 @@ class Ranker(tfrs.Model):
 
     def call(self, inputs: RankerInputs, without: str | None = None) -> tf.Tensor:
         """`[batch, candidates]` scores, `MASKED` for padding. `without` blanks a feature group."""
+        return _with_new_items_in_place(self._scores(inputs, without), inputs.is_new)
+
+    def _scores(self, inputs: RankerInputs, without: str | None = None) -> tf.Tensor:
         groups = set(self.settings.ranker_inputs) - {without}
         scale = self._scale * [without not in needs for needs in self.feature_groups]
         shape, width = tf.shape(inputs.items), self.first.units
@@ -94,13 +97,13 @@ class Ranker(tfrs.Model):
         scores = tf.reshape(self.last(tf.nn.relu(hidden)), shape)
         if "tower" in groups:
             scores += inputs.prior
-        return tf.where(inputs.items == NO_ITEM, MASKED, scores)
+        return tf.where((inputs.items == NO_ITEM) | inputs.is_new, MASKED, scores)
 
     def compute_loss(
         self, inputs: tuple[RankerInputs, tf.Tensor], training: bool = False
     ) -> tf.Tensor:
         lists, labels = inputs
-        loss = self.task(labels, self(lists), compute_metrics=False)
+        loss = self.task(labels, self._scores(lists), compute_metrics=False)
         self._mean_loss.update_state(loss, tf.shape(labels)[0])
         return loss
 
@@ -111,3 +114,16 @@ class Ranker(tfrs.Model):
     def test_step(self, inputs: tuple[RankerInputs, tf.Tensor]) -> dict[str, tf.Tensor]:
         self.compute_loss(inputs)
         return {"loss": self._mean_loss.result()}
+
+
+def _with_new_items_in_place(scores: tf.Tensor, is_new: tf.Tensor) -> tf.Tensor:
+    """Scores each new item so that it stays in its column when a row is sorted.
+
+    The ranker judges by behaviour, which a new item lacks, and would bury it. Columns are in
+    the tower's order, and `scores` `[batch, candidates]` are `MASKED` for new items.
+    """
+    width = tf.shape(scores)[1]
+    lowest = tf.reduce_min(tf.where(scores > MASKED, scores, 0.0), 1, keepdims=True)
+    ordered = tf.maximum(tf.math.top_k(scores, width).values, lowest - 1)
+    next_below = picked(ordered, tf.cumsum(tf.cast(~is_new, tf.int32), 1, exclusive=True))
+    return tf.where(is_new, next_below + 1e-3 / tf.cast(tf.range(1, width + 1), tf.float32), scores)

@@ -29,12 +29,14 @@ class Examples:
     def batch(self, rows: np.ndarray) -> tuple[RankerInputs, np.ndarray]:
         """Some lists, and their labels `[rows, candidates]`."""
         inputs = RankerInputs(*(values[rows] for values in self.inputs))
-        labels = np.where(inputs.items == NO_ITEM, -1, inputs.items == self.targets[rows, None])
+        is_unranked = (inputs.items == NO_ITEM) | inputs.is_new
+        labels = np.where(is_unranked, -1, inputs.items == self.targets[rows, None])
         return inputs, labels.astype(np.float32)
 
     def retrieved(self) -> np.ndarray:
-        """`[lists]` whether the target is among the candidates."""
-        return (self.inputs.items == self.targets[:, None]).any(1) & (self.targets != NO_ITEM)
+        """`[lists]` whether the target is among the candidates that the ranker reorders."""
+        is_target = (self.inputs.items == self.targets[:, None]) & ~self.inputs.is_new
+        return is_target.any(1) & (self.targets != NO_ITEM)
 
 
 def fit_ranker(
