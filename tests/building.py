@@ -33,6 +33,18 @@ def typed_log(*sequences):
     return tfseqrec.load(pd.DataFrame(rows, columns=["user_id", "item_id", "event_type"]))
 
 
+def basket_log(*sequences, gap="1h"):
+    """As `typed_log`, with a space between baskets."""
+    rows = [
+        (f"u{n}", letter.lower(), "purchase" if letter.isupper() else "view", pd.Timedelta(gap) * t)
+        for n, baskets in enumerate(sequences)
+        for t, letters in enumerate(baskets.split())
+        for letter in letters
+    ]
+    frame = pd.DataFrame(rows, columns=["user_id", "item_id", "event_type", "time"])
+    return tfseqrec.load(frame.assign(time=frame["time"] + pd.Timestamp("2024-01-01")))
+
+
 def random_tower(log, **settings):
     """Untrained, with every weight moved off zero so that none can hide a fault."""
     tower = Tower(item_counts(log), TowerSettings(**settings).filled_in(Steps.of(log)))

@@ -11,6 +11,7 @@ from tfseqrec.baselines.factorisation import Als, Bpr
 from tfseqrec.baselines.neighbours import ItemNeighbours, Vstan
 from tfseqrec.data.cases import Cases
 from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.evaluation.metrics import summarize
 from tfseqrec.workflow.baselines import Baselines
 from tfseqrec.workflow.settings import FitSettings
 
@@ -92,7 +93,9 @@ def scored(sequences, seen, names=LEARNERS):
     split = split_log(log_of(sequences), SplitSettings())
     validation, test = (Cases.among(split.log, split.part == part, "view") for part in (1, 2))
     baselines = Baselines(FitSettings.of({"baselines": names, "seen": seen}), split, validation)
-    return baselines.tested(split.through(Part.VALIDATION), test)
+    ranks = baselines.ranks(split.through(Part.VALIDATION), test)
+    figures = {name: summarize(own, 100) for name, own in ranks.items()}
+    return {"baselines": figures, "baseline_options": baselines.options}
 
 
 def in_groups(rng):

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 import tfseqrec
-from tests.building import log_of, typed_log
+from tests.building import basket_log, log_of, typed_log
 from tfseqrec import evaluate
 from tfseqrec.data.cases import Cases
 from tfseqrec.errors import DataError, SettingsError
+from tfseqrec.evaluation.report import scores_as_text
 from tfseqrec.servable.calls import Caller, Recommendations
 from tfseqrec.workflow.scoring import score, served_lists, served_ranks
 
@@ -64,6 +65,15 @@ def test_the_goal_of_the_model_picks_the_cases():
     model = Alphabet(goal="purchase")
     assert score(model, typed_log("aBcE"))["final"]["mrr@20"] == pytest.approx((1 + 1 / 3) / 2)
     assert sorted(model.asked) == [(["a"], []), (["a", "c"], ["b"])]
+
+
+def test_a_log_of_baskets_is_also_scored_on_those():
+    log, model = basket_log("ab cdx e", "xy zq"), Alphabet()
+    scores = score(model, log, split="last_item")
+    assert scores["next_basket"]["final"]["recall@20"] == (0 + 1 / 2) / 2
+    assert sorted(history for history, _ in model.asked[2:]) == [list("abcdx"), list("xy")]
+    assert "Next basket (events that share a time): 2 baskets" in scores_as_text(scores)
+    assert score(model, log)["next_basket"]["final"]["recall@20"] == pytest.approx(7 / 18)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,10 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.evaluation.intervals import paired_interval
-from tfseqrec.evaluation.metrics import DECIDING_METRIC, gains, ranks_in_lists
+from tfseqrec.evaluation.metrics import DECIDING_METRIC, HEADLINE_METRICS, gains, ranks_in_lists
 from tfseqrec.ranking.features import RankerInputs
 from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.training import Examples
-
-_COMPARED = ("hit_rate@10", "hit_rate@20", "mrr@20", "ndcg@10")
 
 
 def differences(
@@ -21,7 +19,7 @@ def differences(
     """For each metric, the change from ranks `before` to ranks `after`, with a 95% interval."""
     return {
         metric: paired_interval(gains(after, metric) - gains(before, metric), sequence)._asdict()
-        for metric in _COMPARED
+        for metric in HEADLINE_METRICS
     }
 
 
@@ -54,8 +52,8 @@ def compare_stages(
     best = gains(after, DECIDING_METRIC).mean()
     return {
         "cases": len(rows),
-        "retrieval": {metric: float(gains(before, metric).mean()) for metric in _COMPARED},
-        "ranked": {metric: float(gains(after, metric).mean()) for metric in _COMPARED},
+        "retrieval": {metric: float(gains(before, metric).mean()) for metric in HEADLINE_METRICS},
+        "ranked": {metric: float(gains(after, metric).mean()) for metric in HEADLINE_METRICS},
         "difference": differences(before, after, sequence),
         "importance": {
             group: float(best - gains(ranks_without(group), DECIDING_METRIC).mean())

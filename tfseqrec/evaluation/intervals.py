@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 
@@ -18,7 +19,7 @@ def paired_interval(differences: np.ndarray, sequence: np.ndarray) -> Interval:
     Cases of one `sequence` `[cases]` resemble each other, so sequences are the independent units.
     """
     mean = float(differences.mean())
-    residuals = np.bincount(np.unique(sequence, return_inverse=True)[1], differences - mean)
+    residuals = np.bincount(pd.factorize(sequence)[0], differences - mean)
     if (units := len(residuals)) < 2:
         return Interval(mean, -1.0, 1.0)
     error = np.sqrt(np.sum(residuals**2) * units / (units - 1)) / len(differences)

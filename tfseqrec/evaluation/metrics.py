@@ -8,6 +8,7 @@ from tfseqrec.tensors import MASKED
 
 CUTOFFS = (1, 5, 10, 20, 100)
 DECIDING_METRIC = "mrr@20"
+HEADLINE_METRICS = ("hit_rate@10", "hit_rate@20", "mrr@20", "ndcg@10")
 
 
 def ranks_of(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:

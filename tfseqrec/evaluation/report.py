@@ -6,22 +6,18 @@ from typing import Any
 from tfseqrec.evaluation.metrics import DECIDING_METRIC
 
 _COLUMNS = ("hit_rate@20", "mrr@20", "ndcg@10")
+_BASKET_COLUMNS = ("recall@20", "hit_rate@20", "ndcg@20")
 
 
 def summary(metrics: Mapping[str, Any]) -> str:
     test, ranker = metrics["test"], metrics["ranker"]
-    rows = {name.replace("_", " "): figures for name, figures in test["baselines"].items()}
-    rows["tower"] = test["retrieval"]
-    if ranker["ships"]:
-        rows["tower + ranker"] = test["final"]
+    stages = {"retrieval": "tower"} | ({"final": "tower + ranker"} if ranker["ships"] else {})
     seen = {"allow": "allowed", "exclude": "excluded"}[test["seen"]]
     lines = [
         f"Test: {test['cases']:,} cases ({test['split']}), whole catalogue, seen items {seen}; "
         f"{test['unknown_targets']:,} targets are new items and count as misses.",
-        " " * 16 + "".join(f"{column:>13}" for column in _COLUMNS),
+        *_table(test, stages, _COLUMNS),
     ]
-    for name, figures in rows.items():
-        lines.append(f"{name:<16}" + "".join(f"{figures[column]:13.4f}" for column in _COLUMNS))
     if ranker["ships"]:
         lines.append(f"The ranker changes test {change(test['difference'])}.")
     elif ranker["reason"]:
@@ -30,6 +26,8 @@ def summary(metrics: Mapping[str, Any]) -> str:
         ordered = sorted(weights.items(), key=lambda pair: -pair[1])
         listed = ", ".join(f"{group} {weight:.4f}" for group, weight in ordered)
         lines.append(f"Validation {DECIDING_METRIC} lost without each feature group: {listed}.")
+    if baskets := test.get("next_basket"):
+        lines += [_basket_heading(baskets), *_table(baskets, stages, _BASKET_COLUMNS)]
     index = metrics["index"]
     lines.append(f"Index: {index['kind']}, recall@100 {index['recall@100']:.3f}.")
     return "\n".join(lines)
@@ -43,19 +41,38 @@ def scores_as_text(scores: Mapping[str, Any]) -> str:
         + (f" (sampled from {scores['sampled_from']:,})" if sampled else "")
         + f" of {scores['sequences']:,} sequences, with 95% intervals."
     )
-    return "\n".join([heading, *_with_intervals(scores, _COLUMNS)])
+    stages = {"final": "model"}
+    lines = [heading, *_table(scores, stages, _COLUMNS, intervals=True)]
+    if baskets := scores.get("next_basket"):
+        lines += [_basket_heading(baskets), *_table(baskets, stages, _BASKET_COLUMNS, True)]
+    return "\n".join(lines)
 
 
-def _with_intervals(results: Mapping[str, Any], columns: Sequence[str]) -> list[str]:
-    lines = [" " * 16 + "".join(f"{column:>26}" for column in columns)]
-    for name, figures in (results["baselines"] | {"final": results["final"]}).items():
-        cells = (
-            "{:.4f} ({:.4f}-{:.4f})".format(figures[column], *results["intervals"][name][column])
-            for column in columns
-        )
-        label = "model" if name == "final" else name.replace("_", " ")
-        lines.append(f"{label:<16}" + "".join(f"{cell:>26}" for cell in cells))
-    return lines
+def _basket_heading(baskets: Mapping[str, Any]) -> str:
+    shared = "day" if baskets["whole_days"] else "time"
+    return (
+        f"Next basket (events that share a {shared}): {baskets['baskets']:,} baskets of "
+        f"{baskets['mean_size']:.1f} items on average, each from older events alone."
+    )
+
+
+def _table(
+    results: Mapping[str, Any],
+    stages: Mapping[str, str],
+    columns: Sequence[str],
+    intervals: bool = False,
+) -> list[str]:
+    """A row for each baseline, and for each of `stages` under the label that it gives."""
+    rows = [["", *columns]]
+    for name, figures in (results["baselines"] | {key: results[key] for key in stages}).items():
+        rows.append([stages.get(name, name.replace("_", " "))])
+        for column in columns:
+            bounds = results["intervals"][name][column] if intervals else ()
+            rows[-1].append(
+                ("{:.4f}" + " ({:.4f}-{:.4f})" * intervals).format(figures[column], *bounds)
+            )
+    width = 26 if intervals else 13
+    return [f"{label:<16}" + "".join(cell.rjust(width) for cell in cells) for label, *cells in rows]
 
 
 def change(differences: Mapping[str, Mapping[str, float]]) -> str:

@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from tfseqrec.baselines.simple import item_counts, popularity, repeat_last
 from tfseqrec.data.cases import NO_ITEM, Batch, Cases
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.splits import Part, Split
-from tfseqrec.evaluation.metrics import gains, ranks_of, summarize
+from tfseqrec.evaluation.metrics import gains, ranks_of
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.tensors import MASKED
 from tfseqrec.workflow.settings import FitSettings
@@ -34,27 +33,24 @@ class Baselines:
     def __init__(self, settings: FitSettings, split: Split, cases: Cases) -> None:
         self._names, self._seed = settings.baselines.baselines, settings.tower.seed
         self._exclude_seen = settings.tower.seen == "exclude"
-        self._options = {
+        self.options = {
             name: self._chosen(name, split, cases.sample(_CHOOSING_CASES, self._seed))
             for name in self._names
             if name in _LEARNERS
         }
 
-    def tested(self, log: EventLog, cases: Cases) -> dict[str, Any]:
-        """Their part of `test` in metrics.json, after learning from `log`."""
+    def ranks(self, log: EventLog, cases: Cases) -> dict[str, np.ndarray]:
+        """By name, the ranks `[cases]` of the targets, after learning from `log`."""
         asks = {
             "popularity": popularity(item_counts(log), self._exclude_seen),
             "repeat_last": repeat_last,
         }
-        for name, options in self._options.items():
+        for name, options in self.options.items():
             asks[name] = self._ranks(_learner(name)(log, self._seed), options, log)
         ranks = each_case(
             cases, log.item_ids, lambda batch: {name: asks[name](batch) for name in self._names}
         )
-        figures = {name: summarize(ranks[name], len(log.item_ids)) for name in self._names}
-        return {"baselines": figures} | (
-            {"baseline_options": self._options} if self._options else {}
-        )
+        return {name: ranks[name] for name in self._names}
 
     def _chosen(self, name: str, split: Split, cases: Cases) -> Options:
         """Improves one option after another."""

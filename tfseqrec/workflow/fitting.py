@@ -13,6 +13,7 @@ from tfseqrec.data.cases import Cases
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.splits import Part, Split
 from tfseqrec.errors import DataError
+from tfseqrec.evaluation.baskets import Baskets
 from tfseqrec.evaluation.board import Board
 from tfseqrec.progress import Progress
 from tfseqrec.servable.index import index_kind
@@ -86,7 +87,11 @@ class Fit:
             index = stage.index(self._settings.index, for_export=False)
             baselines = Baselines(self._settings, self._split, self._validation)
             test = score_test(
-                stage, Scorer(stage.retriever, index, stage.attributes, second), cases, baselines
+                stage,
+                Scorer(stage.retriever, index, stage.attributes, second),
+                cases,
+                baselines,
+                Baskets.among(cases.log, self._split.part == Part.TEST, self._settings.split.goal),
             )
         if not self._test_is_given:
             del stage, second, index

@@ -14,6 +14,7 @@ from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.splits import Part, SplitSettings, split_log
 from tfseqrec.errors import DataError, SettingsError
+from tfseqrec.evaluation.baskets import Baskets, basket_of, basket_results
 from tfseqrec.evaluation.metrics import DECIDING_METRIC, all_gains, places_in_lists
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.evaluation.results import compared
@@ -76,22 +77,31 @@ def score(
             f"No {goal} to score follows a view; give whole sequences, and check the user, "
             "session and time columns."
         )
-    cases = every.take(_sampled(every, own))
+    cases = _sampled(every, own)
     popular = np.array(model.recommend([], k=MAX_K).item_ids, object)
-    by_popularity = popularity(np.arange(len(popular), 0, -1), trained.get("seen") == "exclude")
+    exclude_seen = trained.get("seen") == "exclude"
+    by_popularity = popularity(np.arange(len(popular), 0, -1), exclude_seen)
     ranks = {
         "final": served_ranks(model, cases, own.k),
         "popularity": each_case(cases, popular, by_popularity),
         "repeat_last": each_case(cases, log.item_ids, repeat_last),
     }
     gains = {name: all_gains(found, own.k) for name, found in ranks.items()}
-    return {
+    scores = {
         "goal": goal,
         "cases": len(cases),
         "sampled_from": len(every),
         "sequences": len(np.unique(cases.sequence)),
         **compared(gains, cases.sequence, DECIDING_METRIC),
     }
+    if own.split == "last_item":  # A last event stands for its whole basket.
+        is_scored = np.isin(basket_of(log), basket_of(log)[is_scored])
+    if baskets := Baskets.among(log, is_scored, goal):
+        baskets = baskets.with_cases(_sampled(baskets.cases, own))
+        lists = {"final": served_lists(model, baskets.cases, own.k)}
+        in_log = pd.Index(log.item_ids).get_indexer(popular)
+        scores["next_basket"] = basket_results(baskets, lists, in_log, exclude_seen)
+    return scores
 
 
 def _trained_with(model: Caller) -> dict[str, Any]:
@@ -114,9 +124,9 @@ def _scored_events(
     return cut.log, cut.part == Part.TEST
 
 
-def _sampled(cases: Cases, settings: ScoreSettings) -> np.ndarray:
-    """Which cases to score. They are drawn by id, so that the order of the file has no say."""
+def _sampled(cases: Cases, settings: ScoreSettings) -> Cases:
+    """At most `max_cases`. They are drawn by id, so that the order of the file has no say."""
     log = cases.log
     keys = pd.util.hash_array(log.sequence_ids)[cases.sequence] + np.uint64(settings.seed)
     keys = pd.util.hash_array(pd.util.hash_array(keys) + log.position[cases.at].astype(np.uint64))
-    return np.sort(np.argsort(keys)[: settings.max_cases])
+    return cases.take(np.sort(np.argsort(keys)[: settings.max_cases]))
