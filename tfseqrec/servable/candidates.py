@@ -9,6 +9,7 @@ from tfseqrec.retrieval.query import RECENT
 from tfseqrec.retrieval.retriever import Retriever, Taste
 from tfseqrec.servable.index import WIDE, Index
 from tfseqrec.servable.rules import Attributes, Rules
+from tfseqrec.servable.stock import Stock
 from tfseqrec.tensors import MASKED, ascending, count, fitted, is_among, picked, standalone
 
 # Larger than any difference between two scores, and small enough to keep their order.
@@ -49,6 +50,7 @@ class Candidates(tf.Module):
     def __init__(self, retriever: Retriever, index: Index, attributes: Attributes) -> None:
         super().__init__()
         self._retriever, self._index, self._attributes = retriever, index, attributes
+        self.stock = index.stock or Stock(retriever)
 
     def search(self, wanted: Wanted, size: int) -> Scored:
         taste, rules = wanted.taste, wanted.rules
@@ -72,7 +74,8 @@ class Candidates(tf.Module):
         """The head, and a tail of `width`, from `fetched` `[batch, n]`; and if that was enough."""
         taste, rules = wanted.taste, wanted.rules
         filler = tf.fill([tf.shape(fetched)[0], size + width], NO_ITEM)
-        items, origin = ascending(tf.concat([fetched, taste.recent, wanted.guests, filler], 1))
+        items = self.stock.only(tf.concat([fetched, taste.recent, wanted.guests, filler], 1))
+        items, origin = ascending(items)
         is_first = items != tf.pad(items, [[0, 0], [1, 0]], constant_values=NO_ITEM)[:, :-1]
         eligible = is_first & self._attributes.allow(items, rules)
         pool = Scored(items, self._retriever.scores(taste, items)).only(eligible)
@@ -130,17 +133,17 @@ class Candidates(tf.Module):
 
     def _eligible(self, rules: Rules) -> tf.Tensor:
         """`[1, n]` every item that the rules of one row allow."""
-        items = tf.range(self._retriever.item_count)[None]
+        items = self.stock.items()[None]
         if (asked := rules.narrowing) is not None:
             items = tf.cond(asked.has_allow_list[0], lambda: asked.allowed, lambda: items)
         return tf.boolean_mask(items[0], self._attributes.allow(items, rules)[0])[None]
 
     def _or_popular(self, taste: Taste, fetched: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
-        popular = fitted(self._retriever.popular.whole()[None, :n], n)
+        popular = fitted(self.stock.popular.whole()[None, :n], n)
         return tf.where(taste.is_cold[:, None], popular, fetched)
 
     def _is_all(self, fetched: tf.Tensor) -> tf.Tensor:
-        return count(fetched != NO_ITEM) >= self._retriever.item_count
+        return count(fetched != NO_ITEM) >= self.stock.count
 
     def _needed(self, rules: Rules, size: int) -> tf.Tensor:
         # A bonus can push each recent item out of the place where the index found it.

@@ -15,6 +15,7 @@ from tfseqrec.retrieval.query import RECENT, latest_visits
 from tfseqrec.retrieval.retriever import Retriever, Taste
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.servable.index import ExactIndex
+from tfseqrec.servable.stock import Stock
 from tfseqrec.tensors import MASKED, Table, count, fitted
 
 # In a search for similar items, shares only order the items of one cluster.
@@ -76,12 +77,20 @@ class ClusterRetriever(Retriever):
         rest += self._share_weight(taste) * self._log_shares.at(items)
         return tf.where(taste.is_cold[:, None], own, own + rest)
 
-    def cluster_scores(self, taste: Taste) -> tf.Tensor:
-        """`[batch, items]` as `scores` gives them, returns and cold histories aside."""
+    def cluster_scores(self, taste: Taste, among: tuple[Table, Table] | None = None) -> tf.Tensor:
+        """`[batch, items]` as `scores` gives them, returns and cold histories aside.
+
+        `among`, from `members`, keeps the columns to the items of a stock.
+        """
+        of_item, log_shares = among or (self._of_item, self._log_shares)
         scores = tf.matmul(taste.vector, self.of_clusters.vectors.whole(), transpose_b=True)
         scores = _added(scores, self._clusters(taste.recent), taste.bonus)
-        scores = tf.gather(scores, self._of_item.whole(), axis=1)
-        return scores + self._share_weight(taste) * self._log_shares.whole()
+        scores = tf.gather(scores, of_item.whole(), axis=1)
+        return scores + self._share_weight(taste) * log_shares.whole()
+
+    def members(self, stock: Stock) -> tuple[Table, Table]:
+        """`[stock]` each item's cluster, and the log of its share in it."""
+        return stock.rows_of(self._of_item), stock.rows_of(self._log_shares)
 
     def catalogue_scores(self, views: tf.Tensor, orders: tf.Tensor) -> tf.Tensor:
         taste = self.taste(views)
@@ -114,13 +123,15 @@ class ClusterRetriever(Retriever):
 class ClusterIndex(ExactIndex):
     """Exact, at one dot product a cluster. Its queries are the items' scores themselves."""
 
-    def __init__(self, retriever: ClusterRetriever) -> None:
-        super().__init__(retriever.vectors)
+    def __init__(self, retriever: ClusterRetriever, stock: Stock) -> None:
+        self._members = retriever.members(stock)
+        # Its scores need no vectors, only a table with a row for each item.
+        super().__init__(self._members[0])
         self._retriever = retriever
         self.description["clusters"] = retriever.of_clusters.item_count
 
     def queries(self, taste: Taste) -> tf.Tensor:
-        return self._retriever.cluster_scores(taste)
+        return self._retriever.cluster_scores(taste, self._members)
 
     def scores(self, queries: tf.Tensor) -> tf.Tensor:
         return queries

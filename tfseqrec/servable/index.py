@@ -14,6 +14,7 @@ import tensorflow as tf
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.errors import ExportError, SettingsError
 from tfseqrec.retrieval.retriever import Taste
+from tfseqrec.servable.stock import Stock
 from tfseqrec.tensors import Table, fitted
 
 # How many items the second, wider search fetches for a row that its filters left short.
@@ -33,11 +34,13 @@ class Index(tf.Module):
         widest: The largest n for `search`.
         most_rows: The most queries that one call may bring.
         description: What was built, for the record.
+        stock: The items that it holds and that may be given, if they are not all.
     """
 
     widest: int
     most_rows = 10_000
     description: dict[str, Any]
+    stock: Stock | None = None
 
     def queries(self, taste: Taste) -> tf.Tensor:
         """What the searches are to be given for `taste`."""
@@ -70,6 +73,27 @@ class ExactIndex(Index):
 
     def search_wide(self, queries: tf.Tensor) -> tf.Tensor:
         return self.search(queries, WIDE)
+
+
+class StockIndex(Index):
+    """Numbers the finds of `inner`, which holds only the items of `stock`, as the model does."""
+
+    stock: Stock
+
+    def __init__(self, inner: Index, stock: Stock) -> None:
+        super().__init__()
+        self._inner, self.stock = inner, stock
+        self.widest, self.most_rows = inner.widest, inner.most_rows
+        self.description = inner.description
+
+    def queries(self, taste: Taste) -> tf.Tensor:
+        return self._inner.queries(taste)
+
+    def search(self, queries: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
+        return self.stock.items_at(self._inner.search(queries, n))
+
+    def search_wide(self, queries: tf.Tensor) -> tf.Tensor:
+        return self.stock.items_at(self._inner.search_wide(queries))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -51,6 +51,7 @@ class Scorer(tf.Module):
         self.retriever, self.index, self.attributes = retriever, index, attributes
         self.second = second
         self._candidates = Candidates(retriever, index, attributes)
+        self.stock = self._candidates.stock
         self._size = second.settings.candidates if second else 0
 
     def with_index(self, index: Index) -> "Scorer":

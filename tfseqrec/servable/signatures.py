@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.log import EventLog
+from tfseqrec.data.stock import withdrawn_strangers
 from tfseqrec.servable.calls import MAX_K
 from tfseqrec.servable.forms import Tensors, packed, plain, specs
 from tfseqrec.servable.lookup import Lookup
@@ -40,6 +41,8 @@ class Signatures(tf.Module):
         super().__init__()
         self.scorer = scorer
         self._items = Lookup(log.item_ids)
+        strangers = withdrawn_strangers(log)
+        self._withdrawn = Lookup(strangers) if len(strangers) else None
         self._options = OptionReader(
             self._items,
             scorer.attributes,
@@ -105,6 +108,8 @@ class Signatures(tf.Module):
         barred = tf.concat([asked.denied_ids, seen], 1)
         is_new = _is_first(tf.concat([barred, items], 1))[:, tf.shape(barred)[1] :]
         is_new &= (rows == NO_ITEM) & (items != "") & unfiltered
+        if self._withdrawn is not None:
+            is_new &= self._withdrawn(items) == NO_ITEM
         ids = tf.concat([outputs["item_ids"], tf.where(is_new, items, "")], 1)
         scores = tf.concat([outputs["scores"], tf.fill(tf.shape(items), MASKED)], 1)
         width = tf.shape(outputs["scores"])[1]

@@ -12,6 +12,7 @@ from tfseqrec.data.log import EventLog
 from tfseqrec.data.reading import read_log
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.splits import Split, split_log
+from tfseqrec.data.stock import check_in_stock
 from tfseqrec.data.tables import Source
 from tfseqrec.errors import ExportError, SettingsError
 from tfseqrec.settings import refuse_unknown
@@ -92,6 +93,7 @@ def planned(
     if test is not None and "test_share" in settings:
         raise SettingsError("--test_share contradicts --test_events; drop one.")
     chosen = FitSettings.of(settings)
+    check_in_stock(log, chosen.tower.reads_content or bool(chosen.clusters.cluster_by))
     return chosen, split_log(log, chosen.split, test)
 
 

@@ -22,6 +22,7 @@ from tfseqrec.retrieval.training import fit_tower
 from tfseqrec.servable.clusters import ClusterIndex, ClusterRetriever
 from tfseqrec.servable.index import Index
 from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.servable.stock import Stock
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
@@ -113,7 +114,7 @@ class _ClusterLesson(Lesson):
 
 
 class _ClusterStage(Stage):
-    def index(self, settings: IndexSettings, for_export: bool) -> Index:
+    def _index_of(self, stock: Stock, settings: IndexSettings, for_export: bool) -> Index:
         settings.check_for_clusters()
         assert isinstance(self.retriever, ClusterRetriever)
-        return ClusterIndex(self.retriever)
+        return ClusterIndex(self.retriever, stock)

@@ -24,7 +24,7 @@ class Model(Caller):
 
     Attributes:
         metrics: As in metrics.json.
-        item_ids: `[items]` every item that it can recommend.
+        item_ids: `[items]` every item that it knows. It recommends those that are available.
         tower: The Keras model of stage one. Row i of its table is `item_ids[i]`, unless
             `cluster_by` made it a cluster.
         ranker: The Keras model of stage two, or None if it was left out.
@@ -61,9 +61,10 @@ class Model(Caller):
 
     def export(self, export_dir: str | Path) -> Path:
         """Publishes a SavedModel as the next version in `export_dir`, and returns its folder."""
-        attributes, popular = self._scorer.attributes, self._scorer.retriever.popular.whole()
+        attributes, stock = self._scorer.attributes, self._scorer.stock
         description = {
             "items": len(self.item_ids),
+            "available_items": stock.count,
             "ranker": self.ranker is not None,
             "index": self.index.description,
             "categorical_attributes": attributes.categorical,
@@ -72,7 +73,8 @@ class Model(Caller):
             "order_events": self.order_events,
             "settings": self.metrics["settings"],
         }
-        return publish(self._functions, description, self.item_ids[popular[:3]], Path(export_dir))
+        samples = self.item_ids[stock.popular.whole().numpy()[:3]]
+        return publish(self._functions, description, samples, Path(export_dir))
 
 
 class Export(Caller):

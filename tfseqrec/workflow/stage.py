@@ -10,16 +10,18 @@ from tfseqrec.data.cases import Cases
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.content import content_vectors
 from tfseqrec.data.log import EventLog
-from tfseqrec.errors import ExportError
+from tfseqrec.data.stock import NOTHING_AVAILABLE
+from tfseqrec.errors import DataError, ExportError
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.ranking.behaviour import Behaviour
 from tfseqrec.ranking.features import Featurizer
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.retriever import Retriever
 from tfseqrec.retrieval.tower import Tower
-from tfseqrec.servable.index import ExactIndex, Index, ScannIndex, index_kind
+from tfseqrec.servable.index import ExactIndex, Index, ScannIndex, StockIndex, index_kind
 from tfseqrec.servable.rules import Attributes
 from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.servable.stock import Stock
 from tfseqrec.tensors import Table
 
 _TUNING_QUERIES = 1000
@@ -45,20 +47,36 @@ class Stage:
             settings.inputs_given(has_orders=bool(self.log.order_events)),
         )
 
-    def index(self, settings: IndexSettings, for_export: bool) -> Index:
-        items = len(self.log.item_ids)
-        kind = index_kind(settings.index, items) if for_export or items > _EXACT_UP_TO else "exact"
-        if kind == "exact":
-            return ExactIndex(self.retriever.vectors)
-        recall = settings.index_recall
-        if recall not in self._scann:
-            try:
-                self._scann[recall] = ScannIndex(self.retriever.vectors, self._queries, recall)
-            except ExportError:
-                if settings.index == "scann":
-                    raise
-                return ExactIndex(self.retriever.vectors)
-        return self._scann[recall]
+    def index(
+        self, settings: IndexSettings, for_export: bool, available: np.ndarray | None = None
+    ) -> Index:
+        """Of the items that `available` `[items]` marks: by default today's stock for an export,
+        and every item for held-out events, which happened before today.
+        """
+        if available is None and for_export:
+            available = self.catalogue.available
+        stock = Stock(self.retriever, available)
+        if not stock.count:
+            raise DataError(NOTHING_AVAILABLE)
+        index = self._index_of(stock, settings, for_export)
+        return index if stock.is_whole else StockIndex(index, stock)
+
+    def _index_of(self, stock: Stock, settings: IndexSettings, for_export: bool) -> Index:
+        vectors, recall = stock.rows_of(self.retriever.vectors), settings.index_recall
+        may_approximate = for_export or stock.count > _EXACT_UP_TO
+        if not may_approximate or index_kind(settings.index, stock.count) == "exact":
+            return ExactIndex(vectors)
+        if stock.is_whole and recall in self._scann:
+            return self._scann[recall]
+        try:
+            index = ScannIndex(vectors, self._queries, recall)
+        except ExportError:
+            if settings.index == "scann":
+                raise
+            return ExactIndex(vectors)
+        if stock.is_whole:
+            self._scann[recall] = index
+        return index
 
     @functools.cached_property
     def _queries(self) -> np.ndarray:
