@@ -16,7 +16,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 if TYPE_CHECKING:
     from tfseqrec.client import Client
-    from tfseqrec.workflow.api import fit, load
+    from tfseqrec.workflow.api import fit, load, open_run
     from tfseqrec.workflow.models import Export, Model
     from tfseqrec.workflow.scoring import score
 
@@ -27,9 +27,10 @@ _HOMES = {
     "Model": "tfseqrec.workflow.models",
     "fit": "tfseqrec.workflow.api",
     "load": "tfseqrec.workflow.api",
+    "open_run": "tfseqrec.workflow.api",
     "score": "tfseqrec.workflow.scoring",
 }
-__all__ = ["Client", "Export", "Model", "fit", "load", "score"]
+__all__ = ["Client", "Export", "Model", "fit", "load", "open_run", "score"]
 
 
 def __getattr__(name: str) -> Any:

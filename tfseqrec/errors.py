@@ -17,6 +17,10 @@ class TrainingError(TfseqrecError, RuntimeError):
     """Training diverged."""
 
 
+class RunError(TfseqrecError, RuntimeError):
+    """A run's folder cannot be written or opened."""
+
+
 class ExportError(TfseqrecError, RuntimeError):
     """An export cannot be written or opened."""
 

@@ -54,7 +54,7 @@ def fit(
     Args:
         log: From `load`.
         test: Events to test on in place of the newest of `log`. They are never trained on.
-        run_dir: Where to write metrics.json and TensorBoard's files, if anywhere.
+        run_dir: Where to keep the model, metrics.json and TensorBoard's files, if anywhere.
         export_dir: Where to publish the model, if anywhere.
         quiet: Show no progress.
         **settings: The other flags of `tfseqrec.train`, such as `epochs=5`.
@@ -74,7 +74,7 @@ def fit(
             board = stack.enter_context(contextlib.closing(Board(Path(run_dir) / runs.BOARD)))
         if export_dir is not None:
             check_writable(Path(export_dir))
-        model = job.run(board, quiet)
+        model = job.run(board, quiet, None if run_dir is None else Path(run_dir))
         if export_dir is not None:
             start = time.perf_counter()
             model.metrics["export"] = str(model.export(export_dir))
@@ -82,6 +82,13 @@ def fit(
         if run_dir is not None:
             runs.finish(Path(run_dir), model.metrics)
     return model
+
+
+def open_run(run_dir: str | Path) -> "Model":
+    """The model of a finished run, as `fit` returned it. It needs none of the run's input files."""
+    from tfseqrec.workflow import saved
+
+    return saved.open_run(run_dir).model()
 
 
 def planned(

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from tfseqrec.evaluation.board import Board
 from tfseqrec.progress import Progress
 from tfseqrec.servable.index import index_kind
 from tfseqrec.servable.scorer import Scorer
+from tfseqrec.workflow import saved
 from tfseqrec.workflow.baselines import Baselines
 from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.models import Model
@@ -80,7 +82,7 @@ class Fit:
             affordable(self._test, stage.log, _FOR_TEST, self._settings.tower.seed),
         )
 
-    def run(self, board: Board | None, quiet: bool) -> Model:
+    def run(self, board: Board | None, quiet: bool, run_dir: Path | None = None) -> Model:
         stage, verdict, cases = self.until_test(board, quiet)
         with self._timed("test"):
             second = verdict.second_stage(stage)
@@ -109,6 +111,8 @@ class Fit:
             "settings": self._settings.flat(),
             "seconds": self._seconds,
         }
+        if run_dir:
+            saved.save(run_dir, stage, verdict, self._settings)
         if board:
             board.results(metrics["settings"], test)
             vectors, popular = stage.retriever.vectors.whole(), stage.retriever.popular.whole()

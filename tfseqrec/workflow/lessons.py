@@ -23,6 +23,7 @@ from tfseqrec.servable.clusters import ClusterIndex, ClusterRetriever
 from tfseqrec.servable.index import Index
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.servable.stock import Stock
+from tfseqrec.workflow.learnt import Learnt
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
@@ -31,10 +32,11 @@ def stopping_score(ranks: np.ndarray) -> float:
     return float(gains(ranks, "ndcg@100").mean())
 
 
-def lesson_from(log: EventLog, settings: FitSettings) -> "Lesson":
+def lesson_from(log: EventLog, settings: FitSettings, words: np.ndarray | None = None) -> "Lesson":
+    """`words` are the terms to use, if not those that the log suggests."""
     if attributes := settings.clusters.cluster_by:
         return _ClusterLesson(Clusters.of(log, attributes), settings)
-    return Lesson(log, settings)
+    return Lesson(log, settings, words)
 
 
 class Lesson:
@@ -45,9 +47,15 @@ class Lesson:
         steps: What the tower trains on.
     """
 
-    def __init__(self, log: EventLog, settings: FitSettings) -> None:
+    _of_item: np.ndarray | None = None
+
+    def __init__(
+        self, log: EventLog, settings: FitSettings, words: np.ndarray | None = None
+    ) -> None:
         self._settings = settings.tower
-        self.log, self._terms = with_terms(log) if self._settings.reads_content else (log, None)
+        self.log, self._terms = (
+            with_terms(log, words) if self._settings.reads_content else (log, None)
+        )
         self.steps, self._counts = Steps.of(log, settings.split.goal), item_counts(self.log)
 
     def filled_in(self) -> TowerSettings:
@@ -58,14 +66,23 @@ class Lesson:
         ranks = None if validation is None else self.ranks_in_training(validation)
         validate = None if ranks is None else lambda tower: stopping_score(ranks(tower))
         tower, epochs = self.tower(progress, validate)
-        return self._stage(tower), epochs
+        return self.stage(tower), epochs
+
+    def recalled(self, learnt: Learnt) -> Stage:
+        """The tower that has `learnt`, on this lesson's items, with no training."""
+        tower = self.new_tower()
+        learnt.hand_to(tower, self.log.item_ids, self._of_item)
+        return self.stage(tower)
 
     def tower(
         self, progress: Progress, validate: Callable[[Tower], float] | None
     ) -> tuple[Tower, int]:
         """A new tower and its epochs; see `fit_tower`. The settings must have been filled in."""
-        tower = Tower(self._counts, self._settings, self._terms)
+        tower = self.new_tower()
         return tower, fit_tower(tower, self.steps, progress, validate)
+
+    def new_tower(self) -> Tower:
+        return Tower(self._counts, self._settings, self._terms)
 
     def ranks_in_training(self, cases: Cases) -> Callable[[Tower], np.ndarray]:
         """A function that ranks the targets `[cases]` under a tower's present weights."""
@@ -86,11 +103,13 @@ class Lesson:
     def _retriever(self, tower: Tower) -> Retriever:
         return Retriever(tower, recent_popularity(self.log))
 
-    def _stage(self, tower: Tower) -> Stage:
+    def stage(self, tower: Tower) -> Stage:
         return Stage(self.log, tower)
 
 
 class _ClusterLesson(Lesson):
+    _of_item: np.ndarray
+
     def __init__(self, clusters: Clusters, settings: FitSettings) -> None:
         super().__init__(clusters.as_items(), settings)
         self.log, self._of_item = clusters.log, clusters.of_item
@@ -109,8 +128,10 @@ class _ClusterLesson(Lesson):
         steps = self._item_steps if self._seen == "allow" else None
         return ClusterRetriever(tower, popularity, self._of_item, steps)
 
-    def _stage(self, tower: Tower) -> Stage:
-        return _ClusterStage(self.log, tower, self._retriever(tower))
+    def stage(self, tower: Tower) -> Stage:
+        stage = _ClusterStage(self.log, tower, self._retriever(tower))
+        stage.cluster_of_item = self._of_item
+        return stage
 
 
 class _ClusterStage(Stage):

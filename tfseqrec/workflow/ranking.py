@@ -12,8 +12,11 @@ from tfseqrec.evaluation.ranks import ranker_examples, tower_ranks
 from tfseqrec.evaluation.report import change
 from tfseqrec.progress import Progress
 from tfseqrec.ranking.ranker import Ranker
+from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.ranking.training import fit_ranker
 from tfseqrec.servable.scorer import Scorer, SecondStage
+from tfseqrec.tensors import Table
+from tfseqrec.workflow.records import catalogue_from_record, catalogue_record
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
@@ -34,6 +37,34 @@ class RankerVerdict:
     @classmethod
     def left_out(cls, reason: str, **details: Any) -> "RankerVerdict":
         return cls({"ships": False, "reason": reason, **details})
+
+    def record(self) -> dict[str, Any]:
+        """All of it as plain values and arrays."""
+        if self.ranker is None or self.catalogue is None:
+            return {"report": self.report}
+        return {
+            "report": self.report,
+            "catalogue": catalogue_record(self.catalogue),
+            "settings": vars(self.ranker.settings),
+            "feature_groups": list(map(sorted, self.ranker.feature_groups)),
+            "content_width": self.ranker.content.shape[1],
+            "standardisation": [self.ranker._mean, self.ranker._scale],
+            "weights": [weight.numpy() for weight in self.ranker.trainable_weights],
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "RankerVerdict":
+        if "weights" not in record:
+            return cls(record["report"])
+        groups = record["feature_groups"]
+        # `second_stage` puts in the content of the items to be ranked.
+        content = Table(np.zeros((1, record["content_width"]), np.float16))
+        settings = RankerSettings(**record["settings"])
+        ranker = Ranker(settings, np.zeros((1, len(groups))), groups, content)
+        ranker._mean, ranker._scale = record["standardisation"]
+        for weight, values in zip(ranker.trainable_weights, record["weights"], strict=True):
+            weight.assign(values)
+        return cls(record["report"], ranker, catalogue_from_record(record["catalogue"]))
 
     def second_stage(self, stage: Stage) -> SecondStage | None:
         """The ranker on the statistics of a later `stage`."""

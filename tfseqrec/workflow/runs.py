@@ -9,11 +9,11 @@ from typing import Any
 
 import filelock
 
-from tfseqrec.errors import SettingsError
-from tfseqrec.files import write_whole
+from tfseqrec.errors import RunError, SettingsError
+from tfseqrec.workflow.archives import replacing
 
 FORMAT_VERSION = 1
-BOARD = "tensorboard"
+BOARD, MODEL = "tensorboard", "model"
 _PLAN, METRICS, _LOCK = "run.json", "metrics.json", ".lock"
 
 
@@ -38,6 +38,22 @@ def finish(folder: Path, metrics: Mapping[str, Any]) -> None:
     _write(folder / METRICS, {"format_version": FORMAT_VERSION, **metrics})
 
 
+def finished_metrics(folder: Path) -> dict[str, Any]:
+    """metrics.json of a finished run that this version can open."""
+    if not (folder / METRICS).is_file():
+        if (folder / _PLAN).is_file():
+            raise RunError(f"The run in {folder} is unfinished; repeat its command to finish it.")
+        raise RunError(f"There is no run in {folder}; give the --run_dir of a finished one.")
+    try:
+        metrics = json.loads((folder / METRICS).read_bytes())
+        is_newer = metrics.pop("format_version") > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise RunError(f"{folder / METRICS} is damaged; restore it, or train again.") from None
+    if is_newer:
+        raise RunError(f"{folder} was written by a newer tfseqrec; upgrade to open it.")
+    return metrics
+
+
 def _check_free(folder: Path, plan: Mapping[str, Any]) -> None:
     if (folder / METRICS).exists():
         holds = "a finished run"
@@ -57,4 +73,5 @@ def _as_text(record: Mapping[str, Any]) -> str:
 
 
 def _write(path: Path, record: Mapping[str, Any]) -> None:
-    write_whole(path, _as_text(record))
+    with replacing(path) as file:
+        file.write(_as_text(record).encode())

@@ -23,6 +23,7 @@ from tfseqrec.servable.rules import Attributes
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.servable.stock import Stock
 from tfseqrec.tensors import Table
+from tfseqrec.workflow.learnt import Learnt
 
 _TUNING_QUERIES = 1000
 # Held-out cases are searched exactly, so that results repeat, until that gets too slow.
@@ -30,12 +31,17 @@ _EXACT_UP_TO = 200_000
 
 
 class Stage:
+    cluster_of_item: np.ndarray | None = None
+
     def __init__(self, log: EventLog, tower: Tower, retriever: Retriever | None = None) -> None:
         self.log, self.tower = log, tower
         self.retriever = retriever or Retriever(tower, recent_popularity(log))
         self.catalogue = catalogue_of(log)
         self.attributes = Attributes(self.catalogue)
         self._scann: dict[float, Index] = {}
+
+    def learnt(self) -> Learnt:
+        return Learnt.of(self.tower, self.log.item_ids, self.cluster_of_item)
 
     def featurizer(self, settings: RankerSettings, content_axes: Catalogue) -> Featurizer:
         """`content_axes` is the catalogue that the ranker was, or will be, trained with."""

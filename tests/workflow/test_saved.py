@@ -1,0 +1,103 @@
+import dataclasses
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tfseqrec
+from tests.building import frame_of, log_of
+from tfseqrec.data.attributes import catalogue_of
+from tfseqrec.errors import RunError
+from tfseqrec.workflow import runs, saved
+from tfseqrec.workflow.archives import read_archive, write_archive
+from tfseqrec.workflow.lessons import lesson_from
+from tfseqrec.workflow.ranking import RankerVerdict
+from tfseqrec.workflow.records import log_from_record, log_record
+from tfseqrec.workflow.settings import FitSettings
+
+SESSIONS = np.random.default_rng(0).integers(0, 12, (40, 5))
+
+
+@pytest.fixture
+def moved_run(shop_model, shop_run, tmp_path):
+    return shutil.copytree(shop_run / "run", tmp_path / "moved")
+
+
+def items_file(ids):
+    return pd.DataFrame({"item_id": list(map(str, ids)), "brand": [f"b{i % 3}" for i in ids]})
+
+
+def untrained_run(folder, **given):
+    log, settings = log_of(SESSIONS, items_file(range(13))), FitSettings.of(given)
+    tower = dataclasses.replace(lesson_from(log, settings).filled_in(), seed=1)
+    settings = dataclasses.replace(settings, tower=tower)
+    lesson = lesson_from(log, settings)
+    stage = lesson.stage(lesson.new_tower())
+    # With another seed on record, a weight that is not restored differs.
+    other = dataclasses.replace(settings, tower=dataclasses.replace(tower, seed=2))
+    saved.save(folder, stage, RankerVerdict.left_out(""), other)
+    runs.finish(folder, {})
+    return stage
+
+
+def test_a_moved_run_answers_exactly_as_the_fitted_model(shop_model, shop_histories, moved_run):
+    model = tfseqrec.open_run(moved_run)
+    assert model.ranker is not None
+    assert model.recommend(shop_histories) == shop_model.recommend(shop_histories)
+    assert model.metrics["test"] == shop_model.metrics["test"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"encoder": "relavar"},
+        {"encoder": "gru", "head": "dot", "one_hot": True},
+        {"encoder": "lstm", "optimizer": "adagrad", "momentum": 0.5},
+        {"encoder": "pool", "content": False},
+        {"cluster_by": "brand"},
+    ],
+)
+def test_every_kind_of_tower_comes_back(tmp_path, settings):
+    stages = untrained_run(tmp_path, **settings), saved.open_run(tmp_path).stage()
+    views = np.array([[3, 1, 2], [5, -1, -1]], np.int32)
+    np.testing.assert_array_equal(*(s.retriever.catalogue_scores(views, views) for s in stages))
+
+
+@pytest.mark.parametrize("settings", [{}, {"cluster_by": "brand"}])
+def test_newly_listed_items_join_with_no_training(tmp_path, settings):
+    before = untrained_run(tmp_path, **settings)
+    after = saved.open_run(tmp_path).stage(log_of(SESSIONS, items_file([30, *range(12)])).items)
+    # 30 has the brand of 12, which is no longer listed, and neither has an event.
+    assert list(after.log.item_ids) == [*before.log.item_ids[:12], "30"]
+    np.testing.assert_array_equal(*(s.retriever.vectors.whole() for s in (before, after)))
+
+
+def test_events_keep_long_ids_and_attributes_but_no_user(tmp_path):
+    frame = frame_of([["007", "é" * 200, "NA"], ["NA", "007"]], prefix="someone")
+    frame = frame.assign(brand=["a", "b|c", None, None, "a"], price=[1.5, 2, 3, 3, 1.5])
+    log = tfseqrec.load(frame, item_attributes=["brand", "price"])
+    write_archive(tmp_path / "log.npz", log_record(log))
+    assert b"someone" not in (tmp_path / "log.npz").read_bytes()
+    back = log_from_record(read_archive(tmp_path / "log.npz"))
+    np.testing.assert_equal(*(dataclasses.asdict(catalogue_of(own)) for own in (log, back)))
+
+
+def test_a_folder_that_cannot_be_opened_says_why(moved_run):
+    def refused(message, folder=moved_run):
+        with pytest.raises(RunError, match=message):
+            tfseqrec.open_run(folder)
+
+    refused("There is no run in", moved_run / "nowhere")
+    tower = moved_run / "model" / "tower.npz"
+    whole = tower.read_bytes()
+    for damaged in (b"", whole[:5000], whole[:50_000] + b"rot" + whole[50_003:]):
+        tower.write_bytes(damaged)
+        refused("tower.npz is missing or damaged")
+    (moved_run / "metrics.json").write_text(json.dumps({"format_version": 2}))
+    refused("newer tfseqrec; upgrade")
+    (moved_run / "metrics.json").write_text("{")
+    refused("metrics.json is damaged")
+    (moved_run / "metrics.json").unlink()
+    refused("unfinished; repeat its command")

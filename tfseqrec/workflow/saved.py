@@ -1,0 +1,76 @@
+"""The final model in a run's folder: writing it, and rebuilding it without the original files."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+from tfseqrec.data.catalogue import Catalogue
+from tfseqrec.data.log import EventLog
+from tfseqrec.servable.scorer import Scorer
+from tfseqrec.workflow import runs
+from tfseqrec.workflow.archives import read_archive, write_archive
+from tfseqrec.workflow.learnt import Learnt
+from tfseqrec.workflow.lessons import lesson_from
+from tfseqrec.workflow.models import Model
+from tfseqrec.workflow.ranking import RankerVerdict
+from tfseqrec.workflow.records import log_from_record, log_record
+from tfseqrec.workflow.settings import FitSettings
+from tfseqrec.workflow.stage import Stage
+
+_EVENTS, _TOWER, _RANKER = "events.npz", "tower.npz", "ranker.npz"
+
+
+def save(run_dir: Path, stage: Stage, verdict: RankerVerdict, settings: FitSettings) -> None:
+    folder = run_dir / runs.MODEL
+    write_archive(folder / _EVENTS, log_record(stage.log))
+    write_archive(folder / _TOWER, {"settings": settings.flat(), "learnt": vars(stage.learnt())})
+    write_archive(folder / _RANKER, verdict.record())
+
+
+def open_run(run_dir: str | Path) -> "SavedRun":
+    return SavedRun(Path(run_dir))
+
+
+class SavedRun:
+    """A finished run.
+
+    Attributes:
+        folder: The run's folder.
+        metrics: As in metrics.json.
+        settings: As the run decided them.
+        learnt: The final tower's arrays.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.metrics = folder, runs.finished_metrics(folder)
+        tower = self._read(_TOWER)
+        self.settings, self.learnt = FitSettings.of(tower["settings"]), Learnt(**tower["learnt"])
+
+    @functools.cached_property
+    def log(self) -> EventLog:
+        """The events trained on, and the items file. Its `sequence_ids` are uint64 hashes."""
+        return log_from_record(self._read(_EVENTS))
+
+    @functools.cached_property
+    def verdict(self) -> RankerVerdict:
+        return RankerVerdict.from_record(self._read(_RANKER))
+
+    def stage(self, items: Catalogue | None = None) -> Stage:
+        """The trained tower on `log`, with `items` in place of the run's items file if given.
+
+        Listed items join by the terms, or the clusters, that the tower knows. An item with events
+        that `items` lacks stays, without the attributes that the old file gave it.
+        """
+        log = self.log if items is None else dataclasses.replace(self.log, items=items)
+        return lesson_from(log, self.settings, self.learnt.words).recalled(self.learnt)
+
+    def model(self) -> Model:
+        """Answers as the fitted model did."""
+        stage = self.stage()
+        index = stage.index(self.settings.index, for_export=True)
+        scorer = Scorer(stage.retriever, index, stage.attributes, self.verdict.second_stage(stage))
+        return Model(stage, scorer, self.metrics)
+
+    def _read(self, name: str) -> dict[str, Any]:
+        return read_archive(self.folder / runs.MODEL / name)
