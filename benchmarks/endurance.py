@@ -57,7 +57,8 @@ def upsets(running, source, base, events):
     wait_until(lambda: state(running, SWAPS + 2) == "END")
 
     flags = [f"--events={events}", "--epochs=1", "--ranker=none", f"--run_dir={base / '.run'}"]
-    command = [sys.executable, "-m", "tfseqrec.train", *flags, f"--export_dir={base}"]
+    flags += [f"--export_dir={base}", "--force_publish"]
+    command = [sys.executable, "-m", "tfseqrec.train", *flags]
     with subprocess.Popen(command, stdout=sys.stderr) as training:
         try:
             wait_until(lambda: any(base.glob(".unfinished-*/model/*")))

@@ -9,8 +9,11 @@ from typing import Any, NoReturn
 
 from absl import app, flags
 
-from tfseqrec.errors import TfseqrecError
+from tfseqrec.errors import HeldBackError, TfseqrecError
 from tfseqrec.settings import Declared, Settings
+
+# The exit status of a model that was trained but not published. 1 is for errors.
+HELD_BACK = 3
 
 _DEFINERS: dict[type, Callable[..., Any]] = {
     bool: flags.DEFINE_bool,
@@ -41,6 +44,9 @@ def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoR
             _silence_libraries()
         try:
             main({f.name: flags.FLAGS[f.name].value for f in fields if flags.FLAGS[f.name].present})
+        except HeldBackError as error:
+            print(f"held back: {error}", file=sys.stderr)
+            sys.exit(HELD_BACK)
         except (TfseqrecError, OSError) as error:
             _fail(str(error))
         except KeyboardInterrupt:

@@ -25,6 +25,10 @@ class ExportError(TfseqrecError, RuntimeError):
     """An export cannot be written or opened."""
 
 
+class HeldBackError(TfseqrecError):
+    """A command trained a model that the gate did not publish. `fit` records this instead."""
+
+
 class RequestError(TfseqrecError, ValueError):
     """A model refused a request."""
 

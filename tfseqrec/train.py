@@ -6,13 +6,14 @@ python -m tfseqrec.train --events=events.csv
 import dataclasses
 import datetime
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
 from tfseqrec import cli
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.settings import ReadSettings
-from tfseqrec.errors import SettingsError
+from tfseqrec.errors import HeldBackError, SettingsError
 from tfseqrec.settings import Settings, setting
 from tfseqrec.workflow.api import fit, load
 from tfseqrec.workflow.settings import FIT_SETTINGS
@@ -54,6 +55,16 @@ def read_logs(given: dict[str, Any]) -> tuple[EventLog, EventLog | None]:
     return log, test
 
 
+def announce(metrics: dict[str, Any], run_dir: Path, export_dir: str) -> None:
+    """Says where the model was published, or ends the command with the status for held back."""
+    if metrics["export"] is None:
+        flags = shlex.join([f"--run_dir={run_dir}", f"--export_dir={export_dir}"])
+        raise HeldBackError(
+            f"{metrics['gate']['reason']}. To publish it anyway: python -m tfseqrec.export {flags}"
+        )
+    print(f"Published: {metrics['export']}")
+
+
 def main(given: dict[str, Any]) -> None:
     files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
     others = {name: given[name] for name in given.keys() - vars(files) - vars(reading).keys()}
@@ -63,7 +74,8 @@ def main(given: dict[str, Any]) -> None:
     from tfseqrec.evaluation.report import summary
 
     print(summary(model.metrics))
-    print(f"Metrics and TensorBoard: {run_dir}\nPublished: {model.metrics['export']}")
+    print(f"Metrics and TensorBoard: {run_dir}")
+    announce(model.metrics, run_dir, files.export_dir)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,10 @@ def main(given: dict[str, Any]) -> None:
     print(f"Best, trial {tuned.winner}: {described(tuned.trials[tuned.winner])}")
     print(f"Flagfile: {tuned.flagfile}\nTrials and TensorBoard: {tuned.flagfile.parent}")
     if tuned.metrics:
-        print(f"{summary(tuned.metrics)}\nPublished: {tuned.metrics.get('export', 'nowhere')}")
+        print(summary(tuned.metrics))
+        if "export" in tuned.metrics:
+            refit = tuned.flagfile.parent / f"refit-{tuned.winner}"
+            train.announce(tuned.metrics, refit, files.export_dir)
 
 
 if __name__ == "__main__":

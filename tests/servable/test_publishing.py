@@ -1,7 +1,9 @@
 import json
+import resource
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tensorflow as tf
@@ -21,10 +23,10 @@ test_publishing.publish_toy(pathlib.Path(sys.argv[1]))
 """
 
 
-def publish_toy(folder):
+def publish_toy(folder, **description):
     spec = tf.TensorSpec([None, None], tf.string, "history")
     functions = {"serving_default": tf.function(lambda history: {"same": history}, [spec])}
-    return publish(functions, {"index": {"kind": "exact"}}, ["a"], folder)
+    return publish(functions, {"index": {"kind": "exact"}, **description}, ["a"], folder)
 
 
 def graph_of(export):
@@ -44,6 +46,29 @@ def test_an_export_killed_midway_leaves_no_numbered_folder(tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED, tmp_path], check=False).returncode == 9
     assert [path.name for path in tmp_path.iterdir() if not path.name.startswith(".")] == ["1"]
     assert tfseqrec.Export(tmp_path).path.name == "1"
+    assert any(tmp_path.glob(".unfinished-*"))
+    assert publish_toy(tmp_path).name == "3"
+    assert not any(tmp_path.glob(".unfinished-*"))
+
+
+def test_jobs_that_publish_at_once_each_get_a_whole_version(tmp_path):
+    with ThreadPoolExecutor() as pool:
+        versions = list(pool.map(publish_toy, [tmp_path] * 3))
+    assert sorted(tfseqrec.Export(path).path.name for path in versions) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("room", [0, 200, 2_000, 50_000])
+def test_a_full_disk_is_one_line_and_changes_nothing(tmp_path, room):
+    """Each `room` stops another file: the variables, the graph or the description."""
+    publish_toy(tmp_path)
+    before, limits = set(tmp_path.rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(ExportError, match=r"\(File too large\); free some space"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            publish_toy(tmp_path, note="x" * 60_000)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert set(tmp_path.rglob("*")) == before
 
 
 def test_a_missing_damaged_or_newer_export_is_a_clear_error(tmp_path):

@@ -28,6 +28,7 @@ class EventLog:
         attributes: `[events]` rows of item attributes that came from the log's own columns.
         dropped: How many rows were left out, by reason.
         columns: The name of the column that was read for each role, such as "user".
+        reading: The `ReadSettings` that it was loaded with, by name.
     """
 
     sequence: np.ndarray
@@ -43,6 +44,7 @@ class EventLog:
     attributes: pd.DataFrame | None = None
     dropped: Mapping[str, int] = dataclasses.field(default_factory=dict)
     columns: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    reading: Mapping[str, object] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.item)

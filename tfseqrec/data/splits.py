@@ -90,6 +90,16 @@ def split_log(log: EventLog, settings: SplitSettings, test: EventLog | None = No
         check_sorted_alike(test, log)
         log, is_test = _joined(log, test)
         _check_unseen(log, is_test, log.timed and test.timed)
+    return _with_validation(log, is_test, settings)
+
+
+def tested_after(split: Split, clock: int, settings: SplitSettings) -> Split:
+    """`split`, with the test events up to `clock` given back to training and validation."""
+    is_test = (split.part == Part.TEST) & (split.log.clock > clock)
+    return _with_validation(split.log, is_test, settings)
+
+
+def _with_validation(log: EventLog, is_test: np.ndarray, settings: SplitSettings) -> Split:
     is_validation = _newest(log, ~is_test, settings.validation_share, settings)
     return Split(log, (Part.TEST * is_test + Part.VALIDATION * is_validation).astype(np.int8))
 

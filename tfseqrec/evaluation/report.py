@@ -30,6 +30,8 @@ def summary(metrics: Mapping[str, Any]) -> str:
         lines += [_basket_heading(baskets), *_table(baskets, stages, _BASKET_COLUMNS)]
     index = metrics["index"]
     lines.append(f"Index: {index['kind']}, recall@100 {index['recall@100']:.3f}.")
+    if (gate := metrics.get("gate")) and gate["live_version"] is not None:
+        lines.append(f"Gate: {gate['verdict'].replace('_', ' ')}; {gate['reason']}.")
     return "\n".join(lines)
 
 

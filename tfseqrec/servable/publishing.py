@@ -1,13 +1,15 @@
 """Writing an export as the next numbered version of a folder, all at once or not at all."""
 
-import itertools
+import contextlib
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
@@ -17,6 +19,7 @@ from tfseqrec.servable.calls import SEPARATOR
 FORMAT_VERSION = 1
 _EXTRA = "assets.extra"
 _DESCRIPTION = "tfseqrec.json"
+_DRAFTS = ".unfinished-export-"
 
 
 def publish(
@@ -33,20 +36,34 @@ def publish(
         sample_ids: A few items to warm up with.
         export_dir: Gets `1/`, `2/` and so on.
     """
-    export_dir.mkdir(parents=True, exist_ok=True)
+    record = json.dumps({"format_version": FORMAT_VERSION, **description}, indent=2) + "\n"
     # A server takes any folder named like a number for complete, so that name comes last.
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=export_dir) as scratch:
+    with locked(export_dir), tempfile.TemporaryDirectory("", _DRAFTS, export_dir) as scratch:
         draft = Path(scratch) / "model"
-        try:
-            _save(functions, draft, uses_scann=description["index"]["kind"] == "scann")
-            (draft / _EXTRA).mkdir()
-            _write_warm_up(functions, sample_ids, draft / _EXTRA / "tf_serving_warmup_requests")
-        except tf.errors.OpError as error:
-            raise ExportError(f"Cannot write to {export_dir}: {error.message}") from None
-        record = {"format_version": FORMAT_VERSION, **description}
-        (draft / _EXTRA / _DESCRIPTION).write_text(json.dumps(record, indent=2) + "\n")
+        _save(functions, draft, uses_scann=description["index"]["kind"] == "scann")
+        (draft / _EXTRA).mkdir()
+        _write_warm_up(functions, sample_ids, draft / _EXTRA / "tf_serving_warmup_requests")
+        (draft / _EXTRA / _DESCRIPTION).write_text(record)
         _flush(draft)
         return _renamed_to_next_version(draft, export_dir)
+
+
+@contextlib.contextmanager
+def locked(export_dir: Path) -> Iterator[None]:
+    """Waits until no other job publishes to `export_dir`, and holds it. It can be nested."""
+    try:
+        export_dir.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(export_dir.resolve() / ".lock", is_singleton=True):
+            # A lock ends with its process, so any draft here is that of a killed job.
+            for leftover in export_dir.glob(f"{_DRAFTS}*"):
+                shutil.rmtree(leftover, ignore_errors=True)
+            yield
+    except (OSError, tf.errors.OpError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.message
+        raise ExportError(
+            f"Cannot write to {export_dir} ({_last_clause(cause or str(error))}); free some "
+            "space, or choose another --export_dir. Its versions are unchanged."
+        ) from None
 
 
 def newest_version(path: Path) -> Path:
@@ -105,13 +122,14 @@ def _renamed_to_next_version(draft: Path, export_dir: Path) -> Path:
     # A marker outlives a deleted version: a server never loads a number that once failed again.
     markers = export_dir / ".versions"
     markers.mkdir(exist_ok=True)
-    for number in itertools.count(max([0, *_versions(export_dir), *_versions(markers)]) + 1):
-        try:
-            (markers / str(number)).touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        break
+    number = max([0, *_versions(export_dir), *_versions(markers)]) + 1
+    (markers / str(number)).touch(exist_ok=False)
     return draft.rename(export_dir / str(number))
+
+
+def _last_clause(message: str) -> str:
+    """TensorFlow puts the system's reason after the op and the file."""
+    return message.partition("\n")[0].partition(" [Op:")[0].rpartition("; ")[2]
 
 
 def _versions(folder: Path) -> dict[int, Path]:

@@ -1,4 +1,4 @@
-"""The index's settings."""
+"""The settings of the index and of publishing."""
 
 import dataclasses
 from typing import Literal
@@ -28,3 +28,13 @@ class IndexSettings(Settings):
             raise SettingsError(
                 "--cluster_by has an exact search of its own; drop --index and --index_recall."
             )
+
+
+@dataclasses.dataclass(frozen=True)
+class GateSettings(Settings):
+    force_publish: bool = setting(
+        False, "Publish without comparing the model with the live version of --export_dir."
+    )
+    gate_tolerance: float = setting(
+        0.02, "Share of the live version's MRR@20 that a new one may clearly lose.", 0, 1
+    )

@@ -1,8 +1,8 @@
 """The Python API: `load` a log and `fit` a model, which can then `recommend`."""
 
 import contextlib
+import dataclasses
 import tempfile
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,7 +37,8 @@ def load(
     then hold.
     """
     refuse_unknown(settings, ReadSettings)
-    return read_log(events, items, ReadSettings(**settings), like)
+    reading = ReadSettings(**settings)
+    return dataclasses.replace(read_log(events, items, reading, like), reading=vars(reading))
 
 
 def fit(
@@ -55,7 +56,8 @@ def fit(
         log: From `load`.
         test: Events to test on in place of the newest of `log`. They are never trained on.
         run_dir: Where to keep the model, metrics.json and TensorBoard's files, if anywhere.
-        export_dir: Where to publish the model, if anywhere.
+        export_dir: Where to publish the model, if anywhere. One that is clearly worse than the
+            live version there is held back; `metrics["gate"]` tells.
         quiet: Show no progress.
         **settings: The other flags of `tfseqrec.train`, such as `epochs=5`.
     """
@@ -64,21 +66,25 @@ def fit(
     # Only now, so that a mistake above is reported before TensorFlow's seconds of start-up.
     from tfseqrec.evaluation.board import Board
     from tfseqrec.workflow.fitting import Fit
+    from tfseqrec.workflow.gate import Gate
 
-    job = Fit(split, chosen, test_is_given=test is not None)
+    gate = None
+    if export_dir is not None:
+        gate = Gate(Path(export_dir), split, chosen, test is not None, run_dir)
+        split = gate.split
+    job = Fit(split, chosen, test_is_given=test is not None, gate=gate)
     with contextlib.ExitStack() as stack:
         board = None
         if run_dir is not None:
-            plan = {"settings": chosen.flat(), "data": split.fingerprint()}
+            plan: dict[str, Any] = {"settings": chosen.flat(), "data": split.fingerprint()}
+            plan |= gate.plan if gate else {}
             stack.enter_context(runs.claimed(Path(run_dir), plan))
             board = stack.enter_context(contextlib.closing(Board(Path(run_dir) / runs.BOARD)))
         if export_dir is not None:
             check_writable(Path(export_dir))
         model = job.run(board, quiet, None if run_dir is None else Path(run_dir))
-        if export_dir is not None:
-            start = time.perf_counter()
-            model.metrics["export"] = str(model.export(export_dir))
-            model.metrics["seconds"]["export"] = round(time.perf_counter() - start, 2)
+        if gate:
+            gate.publish(model)
         if run_dir is not None:
             runs.finish(Path(run_dir), model.metrics)
     return model

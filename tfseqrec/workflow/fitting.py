@@ -21,6 +21,7 @@ from tfseqrec.servable.index import index_kind
 from tfseqrec.servable.scorer import Scorer
 from tfseqrec.workflow import saved
 from tfseqrec.workflow.baselines import Baselines
+from tfseqrec.workflow.gate import Gate
 from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.models import Model
 from tfseqrec.workflow.ranking import RankerVerdict, judge_ranker
@@ -46,9 +47,13 @@ class Fit:
         split: The log and its parts.
         settings: Everything else.
         test_is_given: The test events came from a file of their own, and are never trained on.
+        gate: Is shown the tested model.
     """
 
-    def __init__(self, split: Split, settings: FitSettings, test_is_given: bool) -> None:
+    def __init__(
+        self, split: Split, settings: FitSettings, test_is_given: bool, gate: Gate | None = None
+    ) -> None:
+        self._gate = gate
         self._split, self._settings, self._test_is_given = split, settings, test_is_given
         self._validates = settings.tower.epochs is None or settings.ranker.ranker != "none"
         self._seconds: dict[str, float] = {}
@@ -95,6 +100,9 @@ class Fit:
                 baselines,
                 Baskets.among(cases.log, self._split.part == Part.TEST, self._settings.split.goal),
             )
+        if self._gate:
+            with self._timed("gate"):
+                self._gate.compare(stage, second)
         if not self._test_is_given:
             del stage, second, index
             stage = self._trained(Part.TEST, "retrieval_for_export")

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
+from tfseqrec.data.extent import Extent
+from tfseqrec.data.stock import withdrawn_strangers
 from tfseqrec.errors import ExportError
+from tfseqrec.evaluation.metrics import DECIDING_METRIC
 from tfseqrec.servable.calls import Caller
 from tfseqrec.servable.publishing import newest_version, publish, read_description
 from tfseqrec.servable.settings import IndexSettings
@@ -59,22 +62,43 @@ class Model(Caller):
         }
         return Model(self._stage, scorer, self.metrics | changed)
 
-    def export(self, export_dir: str | Path) -> Path:
-        """Publishes a SavedModel as the next version in `export_dir`, and returns its folder."""
-        attributes, stock = self._scorer.attributes, self._scorer.stock
-        description = {
+    @functools.cached_property
+    def description(self) -> dict[str, Any]:
+        """What an export records about it."""
+        log, attributes, stock = self._stage.log, self._scorer.attributes, self._scorer.stock
+        return {
             "items": len(self.item_ids),
             "available_items": stock.count,
+            "withdrawn_items": len(self.item_ids) - stock.count + len(withdrawn_strangers(log)),
             "ranker": self.ranker is not None,
             "index": self.index.description,
             "categorical_attributes": attributes.categorical,
             "numeric_attributes": attributes.numeric,
             "view_events": self.view_events,
             "order_events": self.order_events,
+            "trained_on": vars(Extent.of(log)),
+            "test": _test_record(self.metrics),
             "settings": self.metrics["settings"],
         }
-        samples = self.item_ids[stock.popular.whole().numpy()[:3]]
-        return publish(self._functions, description, samples, Path(export_dir))
+
+    def export(self, export_dir: str | Path) -> Path:
+        """Publishes a SavedModel as the next version in `export_dir`, and returns its folder."""
+        samples = self.item_ids[self._scorer.stock.popular.whole().numpy()[:3]]
+        return publish(self._functions, self.description, samples, Path(export_dir))
+
+
+def _test_record(metrics: dict[str, Any]) -> dict[str, Any] | None:
+    if (test := metrics.get("test")) is None:
+        return None
+    low, high = test["intervals"]["final"][DECIDING_METRIC]
+    return {
+        "goal": metrics["settings"]["goal"],
+        "split": test["split"],
+        "metric": DECIDING_METRIC,
+        "mean": test["final"][DECIDING_METRIC],
+        "low": low,
+        "high": high,
+    }
 
 
 class Export(Caller):

@@ -34,6 +34,14 @@ def claimed(folder: Path, plan: Mapping[str, Any]) -> Iterator[None]:
         yield
 
 
+def plan_in(folder: Path) -> dict[str, Any]:
+    """The plan of the run that was begun in `folder`; empty if there is none to read."""
+    try:
+        return dict(json.loads((folder / _PLAN).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
 def finish(folder: Path, metrics: Mapping[str, Any]) -> None:
     _write(folder / METRICS, {"format_version": FORMAT_VERSION, **metrics})
 

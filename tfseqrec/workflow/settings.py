@@ -9,7 +9,7 @@ from tfseqrec.data.clusters import ClusterSettings
 from tfseqrec.data.splits import SplitSettings
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
-from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.servable.settings import GateSettings, IndexSettings
 from tfseqrec.settings import Settings, refuse_unknown
 
 FIT_SETTINGS: tuple[type[Settings], ...] = (
@@ -19,6 +19,7 @@ FIT_SETTINGS: tuple[type[Settings], ...] = (
     IndexSettings,
     ClusterSettings,
     BaselineSettings,
+    GateSettings,
 )
 
 
@@ -30,6 +31,7 @@ class FitSettings:
     index: IndexSettings
     clusters: ClusterSettings
     baselines: BaselineSettings
+    gate: GateSettings
 
     def __post_init__(self) -> None:
         if self.clusters.cluster_by:
