@@ -28,7 +28,7 @@ SECTIONS = {
     "tune, besides those of train": [TuneSettings],
     "experiments, besides the settings of train": [ExperimentSettings],
     "serve": [ServerSettings],
-    "describe": [DescribeSettings],
+    "describe, besides the split flags of train": [DescribeSettings],
     "simulate": [SimulationSettings],
 }
 

@@ -38,11 +38,34 @@ def test_json_holds_the_counts_and_choices(tmp_path):
         "dropped": {"return": 1},
         "repeat_rate": 0.5,
         "tied_time_rate": 0.5,
+        "baskets": 1,
+        "events_in_baskets": 2,
+        "sequences_with_a_next_basket": 1,
         "density": 0.5,
         "numeric_attributes": ["UnitPrice"],
     }
     assert {key: summary[key] for key in expected} == expected
     assert summary["columns"]["session"] == "InvoiceNo"
+
+
+def test_dates_are_not_called_baskets_without_a_doubt_and_a_short_log_is_called_short(tmp_path):
+    (tmp_path / "log.csv").write_text("session,item,date\n1,A,2024-01-01\n1,B,2024-01-01\n")
+    _, output, _ = run("describe", f"--events={tmp_path}/log.csv")
+    for text in ("no times of day", "whole days of clicks", "no validation or test case"):
+        assert text in output
+
+
+def test_the_split_and_the_settings_that_follow_are_shown(tmp_path):
+    rows = "".join(f"{user},{item}\n" for user in range(10) for item in "ABCDE")
+    (tmp_path / "log.csv").write_text("user,item\n" + rows)
+    _, output, _ = run("describe", f"--events={tmp_path}/log.csv", "--split=last_item", "--json")
+    summary = json.loads(output)
+    assert summary["split"] == {
+        "training": {"events": 30, "cases": 20},
+        "validation": {"events": 10, "cases": 10},
+        "test": {"events": 10, "cases": 10},
+    }
+    assert (summary["settings"]["seen"], summary["settings"]["dilations"]) == ("exclude", [1, 2])
 
 
 def test_a_simulated_shop_is_labelled_and_described(tmp_path):
@@ -51,7 +74,7 @@ def test_a_simulated_shop_is_labelled_and_described(tmp_path):
     _, output, _ = run(
         "describe", f"--events={tmp_path}/events.csv", f"--items={tmp_path}/items.csv"
     )
-    for text in ("Rows         1,200", "purchase (order)", "price (number)"):
+    for text in ("Rows         1,200", "purchase (order)", "price (number)", "--seen=allow"):
         assert text in output
 
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfseqrec.data.reading import read_log
+from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import DataError
 
 
@@ -117,7 +118,8 @@ def test_any_log_reads_as_a_plain_stable_sort_does(histories, rows):
     for user, session, item, _ in sorted(rows, key=lambda row: row[3]):
         if user or session:
             expected.setdefault(user or f"session:{session}", []).append(item)
-    log = read_log(pd.DataFrame(rows, columns=["user", "session", "item", "time"]))
+    frame = pd.DataFrame(rows, columns=["user", "session", "item", "time"])
+    log = read_log(frame, settings=ReadSettings(drop_repeats="none"))
     assert list(histories(log).items()) == list(expected.items())
     assert len(log) + sum(log.dropped.values()) == len(rows)
     assert (np.diff(log.sequence) >= 0).all()

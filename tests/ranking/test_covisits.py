@@ -38,3 +38,12 @@ def test_an_item_keeps_a_bounded_number_of_its_strongest_neighbours():
     log = log_of([["hub", other] for other in range(500)] + [["hub", 499]] * 3)
     kept = [other for item, other in table(log) if item == "hub"]
     assert (len(kept), kept[0]) == (100, "499")
+
+
+def test_a_huge_log_is_counted_on_its_newest_views(monkeypatch):
+    monkeypatch.setattr(covisits, "MOST_VIEWS", 3)
+    assert set(table(log_of(["ab", "cde", "f"]))) == {("d", "e"), ("e", "d")}
+
+
+def test_a_log_without_pairs_has_no_neighbours():
+    assert table(log_of(["aa", "b"])) == {}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tfseqrec.data import arrays
 from tfseqrec.data.cases import NO_ITEM, Batch
 from tfseqrec.data.log import EventLog
 
@@ -12,12 +13,13 @@ _HALF_LIFE = 0.1
 
 
 def item_counts(log: EventLog, weights: np.ndarray | None = None) -> np.ndarray:
-    return np.bincount(log.item, weights, minlength=len(log.item_ids))
+    return arrays.counted(log.item, len(log.item_ids), weights)
 
 
 def recent_popularity(log: EventLog, half_life: float = _HALF_LIFE) -> np.ndarray:
     """`[items]` counts in which older events weigh less."""
-    return item_counts(log, 0.5 ** (log.age / half_life))
+    weights = arrays.computed(lambda own: 0.5 ** (log.age[own] / half_life), len(log), np.float32)
+    return item_counts(log, weights)
 
 
 def popularity(counts: np.ndarray, exclude_seen: bool) -> Callable[[Batch], np.ndarray]:

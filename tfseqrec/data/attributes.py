@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data import arrays
 from tfseqrec.data.catalogue import Catalogue, Labels
 from tfseqrec.data.log import EventLog
 
@@ -19,7 +20,7 @@ def catalogue_of(log: EventLog) -> Catalogue:
     from_events = catalogue_from(log.item_ids, _newest_attributes(log))
     if log.items is None:
         return from_events
-    rows = pd.Index(log.items.item_ids).get_indexer(pd.Index(log.item_ids))
+    rows = pd.Index(log.items.item_ids, object).get_indexer(pd.Index(log.item_ids, object))
     labels = {
         name: _renumbered(own.values, _take(own.codes, rows, -1))
         for name, own in log.items.labels.items()
@@ -52,9 +53,23 @@ def catalogue_from(item_ids: np.ndarray, attributes: pd.DataFrame) -> Catalogue:
 def _newest_attributes(log: EventLog) -> pd.DataFrame:
     if log.attributes is None:
         return pd.DataFrame()
-    by_time = np.argsort(log.clock, kind="stable")
-    newest = log.attributes.iloc[by_time].groupby(log.item[by_time]).last()
-    return newest.reindex(range(len(log.item_ids)))
+    return pd.DataFrame(
+        {
+            name: column.array.take(_newest_known(log, column.notna().to_numpy()), allow_fill=True)
+            for name, column in log.attributes.items()
+        }
+    )
+
+
+def _newest_known(log: EventLog, known: np.ndarray) -> np.ndarray:
+    """`[items]` each one's newest event among the `known` ones, or -1."""
+    time, event = (np.full(len(log.item_ids), low) for low in (np.iinfo(np.int64).min, -1))
+    for block in arrays.blocks(len(log)):
+        at = block.start + np.flatnonzero(known[block])
+        np.maximum.at(time, log.item[at], log.clock[at])
+        at = at[log.clock[at] == time[log.item[at]]]
+        np.maximum.at(event, log.item[at], at)
+    return event
 
 
 def _labels(column: pd.Series) -> Labels:

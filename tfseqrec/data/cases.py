@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data import arrays
 from tfseqrec.data.log import EventLog
 
 NO_ITEM = -1
@@ -32,9 +33,13 @@ class Cases:
     @classmethod
     def among(cls, log: EventLog, events: np.ndarray, goal: str) -> "Cases":
         """Those of the marked `events` that are of the goal's type and follow a view."""
-        _, earlier_views = _earlier(log, ~log.is_order)
-        is_goal = log.is_order == (goal == "purchase")
-        return cls(log, np.flatnonzero(events & is_goal & (earlier_views > 0)))
+        found = [np.zeros(0, np.int64)]
+        for block in log.blocks():
+            is_order, sequence = log.is_order[block], log.sequence[block]
+            at = np.flatnonzero(events[block] & (is_order == (goal == "purchase")))
+            _, earlier_views = _earlier(~is_order, np.searchsorted(sequence, sequence[at]), at)
+            found.append(block.start + at[earlier_views > 0])
+        return cls(log, np.concatenate(found))
 
     def __len__(self) -> int:
         return len(self.at)
@@ -57,14 +62,26 @@ class Cases:
             size: The most cases in a batch.
             width: How many of the newest views and orders to give; None gives all.
         """
-        log = self.log
-        item = pd.Index(item_ids).get_indexer(log.item_ids).astype(np.int32)[log.item]
+        log, (events, first, at) = self.log, self._own_events()
+        codes, used = pd.factorize(log.item[events])
+        item = pd.Index(item_ids, object).get_indexer(pd.Index(log.item_ids[used], object))
+        item, is_order = item.astype(np.int32)[codes], log.is_order[events]
         views, orders = (
-            _Past(item, log, (item != NO_ITEM) & (log.is_order == is_order), self.at, width)
-            for is_order in (False, True)
+            _Past(item, (item != NO_ITEM) & of_kind, first, at, width)
+            for of_kind in (~is_order, is_order)
         )
+        del events, codes
         for cases in alike_in_length(views.length + orders.length, size):
-            yield Batch(cases, views.padded(cases), orders.padded(cases), item[self.at[cases]])
+            yield Batch(cases, views.padded(cases), orders.padded(cases), item[at[cases]])
+
+    def _own_events(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The events of the cases' sequences; and, among them, each case's first and itself."""
+        sequences, which = np.unique(self.sequence, return_inverse=True)
+        starts, ends = (np.searchsorted(self.log.sequence, sequences + n) for n in (0, 1))
+        lengths = ends - starts
+        events = np.repeat(starts.astype(np.int32), lengths) + arrays.places_in_runs(lengths)
+        first = (np.cumsum(lengths) - lengths)[which]
+        return events, first, first + self.at - starts[which]
 
 
 def alike_in_length(lengths: np.ndarray, most: int) -> Iterator[np.ndarray]:
@@ -80,10 +97,15 @@ class _Past:
     """The items of the `chosen` events that precede each case in its sequence."""
 
     def __init__(
-        self, item: np.ndarray, log: EventLog, chosen: np.ndarray, at: np.ndarray, width: int | None
+        self,
+        item: np.ndarray,
+        chosen: np.ndarray,
+        first: np.ndarray,
+        at: np.ndarray,
+        width: int | None,
     ) -> None:
         self._items = item[chosen]
-        self._end, length = (values[at] for values in _earlier(log, chosen))
+        self._end, length = _earlier(chosen, first, at)
         self.length = length if width is None else np.minimum(length, width)
 
     def padded(self, cases: np.ndarray) -> np.ndarray:
@@ -92,7 +114,9 @@ class _Past:
         return np.where(inside, self._items[(self._end[cases, None] - 1 - lag) * inside], NO_ITEM)
 
 
-def _earlier(log: EventLog, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each event, how many chosen ones precede it: in the whole log, and in its sequence."""
-    in_log = np.cumsum(chosen) - chosen
-    return in_log, in_log - in_log[np.arange(len(log)) - log.position]
+def _earlier(
+    chosen: np.ndarray, first: np.ndarray, at: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many chosen events precede each of `at`: in all, and from its sequence's `first` on."""
+    before = np.cumsum(chosen, dtype=np.int32) - chosen
+    return before[at], before[at] - before[first]

@@ -5,6 +5,8 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data import arrays
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Column:
@@ -22,13 +24,12 @@ class Column:
 
     def spread(self, per_value: pd.Series | np.ndarray) -> np.ndarray:
         """Turns `[values]` results into `[rows]` results."""
-        return np.asarray(per_value)[self.codes]
+        return arrays.gathered(np.asarray(per_value), self.codes)
 
-    def take(self, rows: np.ndarray) -> "Column":
-        """The given rows, with only the values they use, in order of first use."""
-        codes, used = pd.factorize(self.codes[rows])
-        values = self.values.take(used).reset_index(drop=True)
-        return Column(self.name, codes.astype(np.int32), values)
+    def where(self, keep: np.ndarray) -> "Column":
+        """The rows that `keep` marks, with only the values they use, in order of first use."""
+        codes, used = arrays.by_first_use(arrays.selected(self.codes, keep), len(self.values))
+        return Column(self.name, codes, self.values.take(used).reset_index(drop=True))
 
     def rewritten(self, values: pd.Series) -> "Column":
         """The column with `values` `[values]` in place of its own; equal ones merge."""

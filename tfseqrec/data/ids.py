@@ -2,11 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from tfseqrec.data import arrays, limits
 from tfseqrec.data.column import Column
+from tfseqrec.data.spool import Spool
 from tfseqrec.errors import DataError
 
-MOST_ITEM_ID_BYTES = 512
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?")
 
 _PLACEHOLDERS = (
@@ -28,7 +31,13 @@ def without_float_ending(column: Column) -> Column:
 
 
 def as_ids(column: Column) -> Column:
-    """Refuses ids that were rounded, since different ones may have become equal."""
+    """Refuses long ids, and those that were rounded, since different ones may have become equal."""
+    long = pc.binary_length(pa.array(column.values)).to_numpy() > limits.MOST_ID_BYTES
+    if long.any():
+        raise DataError(
+            f"{column.example(long)}..., but ids have at most {limits.MOST_ID_BYTES} bytes; "
+            "shorten it, or choose another column."
+        )
     rounded = column.values.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+|\d{17,}\.0")
     if rounded.any():
         raise DataError(
@@ -40,35 +49,30 @@ def as_ids(column: Column) -> Column:
 
 def as_item_ids(column: Column) -> Column:
     """Also refuses ids that an export could not carry."""
+    limits.check_items(len(column.values))
     reserved = column.values.str.contains("[\x1e\x1f]")
     if reserved.any():
         raise DataError(
             f"{column.example(reserved)}; remove the control characters U+001E and U+001F, "
             "which item ids cannot hold."
         )
-    long = column.values.str.encode("utf-8").str.len() > MOST_ITEM_ID_BYTES
-    if long.any():
-        raise DataError(
-            f"{column.example(long)}..., but item ids have at most {MOST_ITEM_ID_BYTES} bytes; "
-            "shorten it, or choose another column."
-        )
     return as_ids(column)
 
 
 def sequences_of(
-    users: Column | None, sessions: Column | None, placeholders: tuple[str, ...] | None
+    user: Spool | None, session: Spool | None, placeholders: tuple[str, ...] | None
 ) -> Column:
     """Each row's user, else its session, else "". At least one of the columns is given."""
-    known = [_without_placeholders(as_ids(ids), placeholders) for ids in (users, sessions) if ids]
-    if len(known) == 1:
-        return known[0]
-    users, sessions = known
+    known = [ids for ids in (user, session) if ids is not None]
+    users = _without_placeholders(as_ids(known[0].coded()), placeholders)
     anonymous = users.spread(users.values == "")
-    sessions = sessions.take(anonymous)
+    if len(known) == 1 or not anonymous.any():
+        return users
+    sessions = _without_placeholders(as_ids(known[1].where(anonymous).coded()), placeholders)
     prefix = "session:"
     while users.values.str.startswith(prefix).any():
         prefix = "_" + prefix
-    codes = users.codes.copy()
+    codes = users.codes
     has_session = sessions.spread(sessions.values != "")
     codes[anonymous] = np.where(has_session, len(users.values) + sessions.codes, codes[anonymous])
     values = pd.concat([users.values, prefix + sessions.values], ignore_index=True)
@@ -89,7 +93,7 @@ def _without_placeholders(ids: Column, placeholders: tuple[str, ...] | None) -> 
 
 def _zero_is_a_crowd(ids: Column, nobody: pd.Series) -> bool:
     """Many logs count from 0, so 0 stands for many people only if no other id comes close."""
-    rows = np.bincount(ids.codes, minlength=len(ids.values))
+    rows = arrays.counted(ids.codes, len(ids.values))
     zero = (ids.values == "0").to_numpy()
     others = rows[~(nobody | zero)]
     if len(others) < _FEWEST_IDS_TO_COMPARE and (ids.values == "1").any():

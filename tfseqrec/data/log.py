@@ -1,13 +1,18 @@
-"""An event log in memory: sequences of item codes, each in time order."""
+"""An event log: sequences of item codes, each in time order."""
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data import arrays
 from tfseqrec.data.catalogue import Catalogue
+
+_HALF_HOUR = 1800 * 10**9
+# Smaller times are counters, such as a day's number or a place in a session.
+_FIRST_REAL_TIME = 10**8 * 10**9
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,28 +55,60 @@ class EventLog:
         return len(self.item)
 
     @functools.cached_property
+    def lengths(self) -> np.ndarray:
+        """`[sequences]` how many events each has."""
+        numbers = np.arange(len(self.sequence_ids) + 1, dtype=self.sequence.dtype)
+        return np.diff(np.searchsorted(self.sequence, numbers))
+
+    @functools.cached_property
     def position(self) -> np.ndarray:
         """`[events]` how many events of the same sequence come before each."""
-        starts = np.searchsorted(self.sequence, np.arange(len(self.sequence_ids)))
-        return (np.arange(len(self)) - starts[self.sequence]).astype(np.int32)
+        return arrays.places_in_runs(self.lengths)
 
     @functools.cached_property
     def age(self) -> np.ndarray:
         """`[events]` the share of the log's events that are newer than each."""
-        not_newer = np.searchsorted(np.sort(self.clock), self.clock, "right")
-        return (1 - not_newer / len(self)).astype(np.float32)
+        ascending = arrays.computed(lambda block: self.clock[block], len(self), np.int64)
+        ascending.sort()
+
+        def ages(block: slice) -> np.ndarray:
+            # Searching in order stays in the cache, which more than pays for the sort.
+            order = np.argsort(self.clock[block])
+            not_newer = np.empty(len(order))
+            not_newer[order] = np.searchsorted(ascending, self.clock[block][order], "right")
+            return 1 - not_newer / len(self)
+
+        return arrays.computed(ages, len(self), np.float32)
+
+    @functools.cached_property
+    def has_times_of_day(self) -> bool:
+        """Whether the clock is finer than dates, which zones can shift by half hours."""
+        fine = ((self.clock[block] % _HALF_HOUR).any() for block in arrays.blocks(len(self)))
+        return self.timed and any(fine) and bool(self.clock.max() > _FIRST_REAL_TIME)
+
+    def blocks(self) -> Iterator[slice]:
+        """The events in blocks of whole sequences."""
+        return (events for _, events in arrays.blocks_of_runs(self.lengths))
+
+    def opens_moment(self, block: slice) -> np.ndarray:
+        """Marks the events of one of `blocks` that are their sequence's first at their time."""
+        moves_on = (np.diff(self.clock[block]) != 0) | (np.diff(self.sequence[block]) != 0)
+        return np.append(True, moves_on)
 
     def where(self, keep: np.ndarray) -> "EventLog":
         """The events that `keep` `[events]` marks, with no trace of the others, not even ids."""
-        sequence, sequences = pd.factorize(self.sequence[keep])
-        item, items = pd.factorize(self.item[keep])
+        (sequence, sequences), (item, items) = (
+            arrays.by_first_use(arrays.selected(codes, keep), len(ids))
+            for codes, ids in ((self.sequence, self.sequence_ids), (self.item, self.item_ids))
+        )
+        attributes = self.attributes
         return dataclasses.replace(
             self,
-            sequence=sequence.astype(np.int32),
-            item=item.astype(np.int32),
-            clock=self.clock[keep],
-            is_order=self.is_order[keep],
+            sequence=sequence,
+            item=item,
+            clock=arrays.selected(self.clock, keep),
+            is_order=arrays.selected(self.is_order, keep),
             sequence_ids=self.sequence_ids[sequences],
             item_ids=self.item_ids[items],
-            attributes=None if self.attributes is None else self.attributes[keep],
+            attributes=None if attributes is None else attributes[keep].reset_index(drop=True),
         )

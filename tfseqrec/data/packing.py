@@ -5,8 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tfseqrec.data import arrays
+from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.log import EventLog
+
+__all__ = ["Steps", "places_in_runs"]
 
 # With --goal=purchase, this many views before an order learn that order. Earlier ones learn
 # the next view, since orders alone are too few to give every item a vector.
@@ -29,18 +33,16 @@ class Steps:
 
     @classmethod
     def of(cls, log: EventLog, goal: str = "view") -> "Steps":
-        views = np.flatnonzero(~log.is_order)
-        # An index past the end stands for "none", in a sequence of its own.
-        sequence = np.append(log.sequence, -1)
-        target = np.append(views[1:], len(log))[: len(views)]
-        if goal == "purchase":
-            orders = np.append(np.flatnonzero(log.is_order), len(log))
-            order = orders[np.searchsorted(orders, views)]
-            near = np.searchsorted(views, order) - np.arange(len(views)) <= VIEWS_BEFORE_ORDER
-            target = np.where(near & (sequence[order] == sequence[views]), order, target)
-        has_target = sequence[target] == sequence[views]
-        lengths = np.bincount(sequence[views[has_target]])
-        return cls(log.item[views[has_target]], log.item[target[has_target]], lengths[lengths > 0])
+        source, target = (arrays.empty(len(log), np.int32) for _ in range(2))
+        lengths, end = [np.zeros(0, np.int64)], 0
+        for block in log.blocks():
+            sequence, item = log.sequence[block], log.item[block]
+            views, targets = _steps(sequence, log.is_order[block], goal)
+            own, end = slice(end, end + len(views)), end + len(views)
+            source[own], target[own] = item[views], item[targets]
+            counts = np.bincount(sequence[views] - sequence[0])
+            lengths.append(counts[counts > 0])
+        return cls(source[:end], target[:end], np.concatenate(lengths))
 
     def __len__(self) -> int:
         return len(self.items)
@@ -52,12 +54,15 @@ class Steps:
 
     def repeat_rate(self) -> float:
         """The share of steps whose target was already viewed in the same sequence."""
-        owner = np.repeat(np.arange(len(self.lengths), dtype=np.int64), self.lengths) << 32
-        visited, first_visit = np.unique(owner | self.items, return_index=True)
-        wanted = owner | self.targets
-        found = np.searchsorted(visited, wanted).clip(max=len(visited) - 1)
-        earlier = first_visit[found] <= np.arange(len(self))
-        return float(np.mean((visited[found] == wanted) & earlier))
+        repeats = 0
+        for runs, block in arrays.blocks_of_runs(self.lengths):
+            owner = np.repeat(np.arange(runs.start, runs.stop) << 32, self.lengths[runs])
+            visited, first_visit = np.unique(owner | self.items[block], return_index=True)
+            wanted = owner | self.targets[block]
+            found = np.searchsorted(visited, wanted).clip(max=len(visited) - 1)
+            earlier = first_visit[found] <= np.arange(len(owner))
+            repeats += int(np.count_nonzero((visited[found] == wanted) & earlier))
+        return repeats / max(len(self), 1)
 
     def batch_count(self, size: int) -> int:
         return -(-len(self) // size)
@@ -82,6 +87,16 @@ class Steps:
             }
 
 
-def places_in_runs(lengths: np.ndarray) -> np.ndarray:
-    """Lengths 2, 3 give 0, 1, 0, 1, 2."""
-    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+def _steps(sequence: np.ndarray, is_order: np.ndarray, goal: str) -> tuple[np.ndarray, np.ndarray]:
+    """`[steps]` the indices of the views that have a target, and of their targets."""
+    views, none = np.flatnonzero(~is_order), len(sequence)
+    # An index past the end stands for "none", in a sequence of its own.
+    sequence = np.append(sequence, -1)
+    target = np.append(views[1:], none)[: len(views)]
+    if goal == "purchase":
+        orders = np.append(np.flatnonzero(is_order), none)
+        order = orders[np.searchsorted(orders, views)]
+        near = np.searchsorted(views, order) - np.arange(len(views)) <= VIEWS_BEFORE_ORDER
+        target = np.where(near & (sequence[order] == sequence[views]), order, target)
+    has_target = sequence[target] == sequence[views]
+    return views[has_target], target[has_target]

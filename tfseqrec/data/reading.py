@@ -1,20 +1,24 @@
 """Reads a log of any supported form into an `EventLog`."""
 
 import dataclasses
-from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from tfseqrec.data import arrays, limits
 from tfseqrec.data.attribute_columns import attribute_frame, choose_in_log
 from tfseqrec.data.catalogue import Catalogue
-from tfseqrec.data.column import Column
-from tfseqrec.data.event_types import RETURN, EventTypes, HasEventTypes, sort_event_types, sort_like
-from tfseqrec.data.ids import MISSING_WORDS, as_item_ids, sequences_of, without_float_ending
+from tfseqrec.data.cleaning import cleaned
+from tfseqrec.data.database import sorted_rows
+from tfseqrec.data.event_types import HasEventTypes
 from tfseqrec.data.items import read_catalogue, read_items
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.roles import choose_roles, expected_names, settle_times
+from tfseqrec.data.rows import Rows, usable_rows
 from tfseqrec.data.settings import ReadSettings
+from tfseqrec.data.spool import Spool
 from tfseqrec.data.tables import Source, open_table
 from tfseqrec.data.times import DAY, holds_clock_times, parse_offsets, parse_times
 from tfseqrec.errors import DataError
@@ -50,109 +54,90 @@ def read_log(
         roles = choose_roles(table, settings)
         kinds = choose_in_log(table, roles.values(), in_items, settings)
         roles = settle_times(table, roles, kinds, settings)
-        read = table.read([*roles.values(), *kinds])
-    columns = {role: read.pop(index) for role, index in roles.items()}
-    chosen = {role: column.name for role, column in columns.items()}
+        spools = table.spool([*roles.values(), *kinds])
+        by_role = {role: spools[index] for role, index in roles.items()}
+        rows = usable_rows(by_role, settings, like)
+        _check_any_left(bool(rows.keep.any()), table.label, rows.dropped)
+        clock, has_offset = _clock(by_role, rows, settings)
+        attributes = {index: spools[index].where(rows.keep).coded() for index in kinds}
 
-    columns["item"] = as_item_ids(columns["item"])
-    columns["sequence"] = sequences_of(
-        columns.pop("user", None), columns.get("session"), settings.placeholder_ids
-    )
-    if "event" in columns:
-        event = without_float_ending(columns["event"])
-        columns["event"] = event.rewritten(event.values.str.lower())
-    rows, types, dropped = _usable_rows(columns, settings, like)
-    if not len(rows):
-        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
-        raise DataError(f"Every row of {table.label} was dropped ({reasons}); check its columns.")
-
-    clock, has_offset = _clock(columns, rows, settings)
+    log, kind = _in_order(rows, clock, attribute_frame(attributes, kinds, settings))
+    del rows, clock, attributes
+    chosen = {role: spool.name for role, spool in by_role.items()}
     if not has_offset:
         chosen.pop("time_offset", None)
-    order = np.argsort(clock, kind="stable")
-    by_first_event = pd.factorize(columns["sequence"].codes[rows[order]])[0]
-    order = order[np.argsort(by_first_event, kind="stable")]
-    rows, clock = rows[order], clock[order]
-
-    sequence, item = columns["sequence"].take(rows), columns["item"].take(rows)
-    is_order = np.zeros(len(rows), bool)
-    if types.orders:
-        is_order = columns["event"].spread(columns["event"].values.isin(types.orders))[rows]
+    log = dataclasses.replace(log, timed="time" in roles, items=catalogue, columns=chosen)
+    log = cleaned(log, kind, settings)
+    _check_any_left(len(log) > 0, table.label, log.dropped)
+    limits.check_longest(log.sequence_ids[log.lengths.argmax()], log.lengths.max())
     if catalogue is not None:
-        _check_overlap(item.values, catalogue)
-    attributes = attribute_frame({n: read[n].take(rows) for n in kinds}, kinds, settings)
-    return EventLog(
-        sequence=sequence.codes,
-        item=item.codes,
-        clock=clock,
-        is_order=is_order,
-        sequence_ids=sequence.values.to_numpy(dtype=object),
-        item_ids=item.values.to_numpy(dtype=object),
-        timed="time" in columns,
-        view_events=types.views,
-        order_events=types.orders,
-        items=catalogue,
-        attributes=attributes if kinds else None,
-        dropped=dropped,
-        columns=chosen,
-    )
+        _check_overlap(log.item_ids, catalogue)
+    pa.default_memory_pool().release_unused()
+    return log
 
 
-def _usable_rows(
-    columns: dict[str, Column], settings: ReadSettings, like: HasEventTypes | None
-) -> tuple[np.ndarray, EventTypes, dict[str, int]]:
-    """The rows to keep, the event types, and how many rows went for each reason."""
-    keep = np.ones(len(columns["item"].codes), bool)
-    dropped: Counter[str] = Counter()
-
-    def drop(reason: str, column: Column, marked: pd.Series) -> None:
-        going = keep & column.spread(marked)
-        dropped[reason] += int(going.sum())
-        keep[going] = False
-
-    item, sequence, event = columns["item"], columns["sequence"], columns.get("event")
-    drop("repeated header", item, item.values == item.name)
-    present = [] if event is None else event.take(keep).values.tolist()
-    types = (
-        sort_like(present, like)
-        if like and like.view_events
-        else sort_event_types(present, settings)
-    )
-    drop("no item", item, item.values == "")
-    drop("no user or session", sequence, sequence.values == "")
-    if time := columns.get("time"):
-        drop("no time", time, time.values.str.lower().isin(MISSING_WORDS))
-    if quantity := columns.get("quantity"):
-        drop(RETURN, quantity, quantity.values.str.match("[-(\u2212][0.,]*[1-9]|[\\d.,]+-$"))
-    for kind, reason in types.dropped.items():
-        drop(reason, columns["event"], columns["event"].values == kind)
-    return np.flatnonzero(keep), types, dict(+dropped)
-
-
-def _clock(
-    columns: dict[str, Column], rows: np.ndarray, settings: ReadSettings
-) -> tuple[np.ndarray, bool]:
+def _clock(spools: dict[str, Spool], rows: Rows, settings: ReadSettings) -> tuple[np.ndarray, bool]:
     """`[rows]` the time of each of `rows`, and whether an offset column went into it."""
-    if "time" not in columns:
-        return rows.astype(np.int64), False
-    clock = parse_times(columns["time"].take(rows), settings.time_format)
-    if "time_offset" not in columns or (not settings.time_offset_column and (clock % DAY).any()):
+    spools = {role: spool.where(rows.keep) for role, spool in spools.items()}
+    if "time" not in spools:
+        numbers = (b.start + np.flatnonzero(rows.keep[b]) for b in arrays.blocks(len(rows.keep)))
+        return arrays.joined(numbers, len(spools["item"]), np.int64), False
+    clock = parse_times(spools["time"], settings.time_format)
+    if "time_offset" not in spools or (not settings.time_offset_column and (clock % DAY).any()):
         return clock, False
-    column = columns["time_offset"].take(rows)
-    offsets = parse_offsets(column)
-    if "session" in columns and not holds_clock_times(column):
+    offsets = parse_offsets(spools["time_offset"])
+    if "session" in spools and not holds_clock_times(spools["time_offset"].sample()):
         # Offsets restart in each session, so a user's sessions of one day would interleave.
         # They are laid end to end instead, in the order of the file.
-        keys = [columns["sequence"].codes[rows], clock, columns["session"].codes[rows]]
+        keys = [rows.sequence.codes, clock, spools["session"].coded().codes]
         visits = pd.Series(offsets + 1).groupby(keys, sort=False)
         lengths = visits.max()
         starts = lengths.groupby(level=[0, 1], sort=False).cumsum() - lengths
-        offsets = offsets + starts.to_numpy()[visits.ngroup().to_numpy()]
-    return clock + offsets, True
+        offsets += starts.to_numpy()[visits.ngroup().to_numpy()]
+    clock += offsets
+    return clock, True
 
 
-def _check_overlap(item_ids: pd.Series, catalogue: Catalogue) -> None:
-    if not item_ids.isin(catalogue.item_ids).any():
+def _in_order(
+    rows: Rows, clock: np.ndarray, attributes: pd.DataFrame
+) -> tuple[EventLog, np.ndarray]:
+    """The sorted log, and `[events]` codes of its event types. Sequences go by first event."""
+    codes, count = rows.sequence.codes, len(rows.sequence.values)
+    first_time, first_row = np.full((2, count), np.iinfo(np.int64).max)
+    for block in arrays.blocks(len(clock)):
+        np.minimum.at(first_time, codes[block], clock[block])
+    for block in arrays.blocks(len(clock)):
+        at = block.start + np.flatnonzero(clock[block] == first_time[codes[block]])
+        np.minimum.at(first_row, codes[at], at)
+    by_start = np.lexsort((first_row, first_time))
+    sequence = rows.sequence.spread(np.argsort(by_start).astype(np.int32))
+    order = sorted_rows(sequence, clock)
+
+    kind = arrays.gathered(rows.event.codes, order)
+    log = EventLog(
+        sequence=arrays.gathered(sequence, order),
+        item=arrays.gathered(rows.item.codes, order),
+        clock=arrays.gathered(clock, order),
+        is_order=arrays.gathered(rows.event.values.isin(rows.types.orders).to_numpy(), kind),
+        sequence_ids=rows.sequence.values.take(by_start).to_numpy(dtype=object),
+        item_ids=rows.item.values.to_numpy(dtype=object),
+        timed=True,
+        view_events=rows.types.views,
+        order_events=rows.types.orders,
+        attributes=None if attributes.empty else attributes.take(order).reset_index(drop=True),
+        dropped=rows.dropped,
+    )
+    return log, kind
+
+
+def _check_any_left(any_left: bool, label: str, dropped: Mapping[str, int]) -> None:
+    if not any_left:
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
+        raise DataError(f"Every row of {label} was dropped ({reasons}); check its columns.")
+
+
+def _check_overlap(item_ids: np.ndarray, catalogue: Catalogue) -> None:
+    if not pd.Index(item_ids, object).isin(catalogue.item_ids).any():
         raise DataError(
             f"The items file has none of the log's ids: it has {catalogue.item_ids[:3].tolist()}, "
             f"the log {item_ids[:3].tolist()}; check --items, --items_id_column and --item_column."

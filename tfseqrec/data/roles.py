@@ -72,7 +72,8 @@ def settle_times(
     if not unused or "time_offset" in roles or (settings.time_column and "time" not in roles):
         return roles
 
-    sample = table.read(range(len(table.names)), _SAMPLE_ROWS)
+    head = table.read(range(len(table.names)), _SAMPLE_ROWS)
+    sample = {index: column.values for index, column in head.items()}
     dates = [index for index in unused if holds_bare_dates(sample[index])]
     exact = [index for index in unused if holds_exact_times(sample[index])]
     if "time" not in roles:
@@ -96,9 +97,9 @@ def settle_times(
             return roles | {"time": usual(exact)[0]}
         if settings.time_column is None and exact:
             raise DataError(
-                f"Column {time.name!r} has only dates, and {table.names[exact[0]]!r} seems to "
-                "hold times; choose with --time_column, or add a time of day to the date with "
-                "--time_offset_column."
+                f"Column {table.names[roles['time']]!r} has only dates, and "
+                f"{table.names[exact[0]]!r} seems to hold times; choose with --time_column, or add "
+                "a time of day to the date with --time_offset_column."
             )
     return roles
 

@@ -51,6 +51,21 @@ class ReadSettings(Settings):
         (), "Event types that are orders. By default purchase, order, transaction, buy and so on."
     )
 
+    drop_repeats: Literal["none", "duplicates", "consecutive"] = setting(
+        "duplicates",
+        "Drop events with the same sequence, item, type and time of day as an earlier one; or "
+        "also views of the item just viewed.",
+    )
+    session_gap_minutes: float | None = setting(
+        None, "A longer pause starts a new sequence. Default: a user's history stays whole.", 0.1
+    )
+    bot_hourly_events: int = setting(
+        1000, "Drop users and sessions with more events than this in an hour. 0 keeps them.", 0
+    )
+    bot_daily_events: int = setting(
+        5000, "Drop users and sessions with more events than this in 24 hours. 0 keeps them.", 0
+    )
+
     items_id_column: str | None = setting(
         None, "Column of ids in the items file: a name or a position from 1."
     )

@@ -26,11 +26,15 @@ _MOST_BYTES_TO_TIDY = 50_000_000
 
 @dataclasses.dataclass(frozen=True)
 class Part:
-    """One file or DataFrame, not yet read. Columns without a header have the name ""."""
+    """One file or DataFrame, not yet read. Columns without a header have the name "".
+
+    `fewest_rows` is a low estimate that costs no reading.
+    """
 
     label: str
     names: list[str]
     relation: duckdb.DuckDBPyRelation
+    fewest_rows: int
 
 
 def files_at(source: str | Path) -> list[Path]:
@@ -56,7 +60,7 @@ def open_frame(database: duckdb.DuckDBPyConnection, frame: pd.DataFrame) -> Part
         frame[name] = frame[name].dt.tz_convert(None)
     # A sample could miss the one id with letters in a column of Python objects.
     database.execute(f"SET pandas_analyze_sample = {len(frame)}")
-    return Part("The DataFrame", names, database.from_df(frame))
+    return Part("The DataFrame", names, database.from_df(frame), len(frame))
 
 
 def open_file(
@@ -72,7 +76,7 @@ def open_file(
         magic = file.read(4)
     if magic == b"PAR1":
         relation = database.read_parquet(glob.escape(label))
-        return Part(label, relation.columns, relation)
+        return Part(label, relation.columns, relation, len(relation))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{label} is a spreadsheet or a zip archive; save it as CSV or Parquet.")
 
@@ -88,11 +92,12 @@ def open_file(
     if first is None:
         raise DataError(f"{label} is empty; give a file with rows in it.")
 
+    fewest_rows = path.stat().st_size // (2 * max(map(len, lines)) + 2)
     pattern = glob.escape(str(path))
     compression: Literal["gzip", "none"] = "gzip" if gzipped else "none"
     if first[0] in "{[" and first[1:].lstrip()[:1] in ("", '"', "{"):
         relation = _flattened(database.read_json(pattern, compression=compression, sample_size=-1))
-        return Part(label, relation.columns, relation)
+        return Part(label, relation.columns, relation, fewest_rows)
     layout = find_layout(lines, expected, settings.separator, settings.header)
     relation = database.read_csv(
         pattern,
@@ -105,7 +110,7 @@ def open_file(
         compression=compression,
         columns={f"c{number}": "VARCHAR" for number in range(len(layout.names))},
     )
-    return Part(label, layout.names, relation)
+    return Part(label, layout.names, relation, fewest_rows)
 
 
 def quoted(name: str) -> str:

@@ -2,12 +2,14 @@
 
 import dataclasses
 import enum
+import functools
 import hashlib
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data import arrays
 from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
@@ -47,34 +49,45 @@ class Split:
     part: np.ndarray
 
     def through(self, part: Part) -> EventLog:
-        return self.log.where(self.part <= part)
+        return self.log if part == Part.TEST else self.log.where(self.part <= part.value)
 
     def summary(self) -> dict[str, dict[str, int | str]]:
         """Each part's size and a hash of its events, to tell whether two runs were cut alike."""
-        log = self.log
-        events = pd.util.hash_array(log.item_ids)[log.item]
-        events += 31 * pd.util.hash_array(log.sequence_ids)[log.sequence]
+        return {name: dict(own) for name, own in self._summary.items()}
+
+    @functools.cached_property
+    def _summary(self) -> dict[str, dict[str, int | str]]:
+        log, digests = self.log, [hashlib.sha256() for _ in Part]
+        items, sequences = _hashed(log.item_ids), _hashed(log.sequence_ids)
+        for block in arrays.blocks(len(log)):
+            events = items[log.item[block]] + 31 * sequences[log.sequence[block]]
+            for part, digest in enumerate(digests):
+                digest.update(events[self.part[block] == part].tobytes())
+        sizes = arrays.counted(self.part, len(Part))
         return {
-            part.name.lower(): {
-                "events": int(np.sum(self.part == part)),
-                "hash": hashlib.sha256(events[self.part == part].tobytes()).hexdigest()[:16],
-            }
+            part.name.lower(): {"events": int(sizes[part]), "hash": digests[part].hexdigest()[:16]}
             for part in Part
         }
 
     def fingerprint(self) -> dict[str, Any]:
         """`summary`, and a hash of all else that training reads: times, orders and attributes."""
         catalogues = [catalogue_of(self.log), *filter(None, [self.log.items])]
-        arrays = [self.log.clock, self.log.is_order]
+        details = [self.log.clock, self.log.is_order]
         for catalogue in catalogues:
-            arrays += [catalogue.item_ids, *catalogue.numbers.values()]
-            arrays += [
+            details += [catalogue.item_ids, *catalogue.numbers.values()]
+            details += [] if catalogue.names is None else [catalogue.names]
+            details += [
                 part for own in catalogue.labels.values() for part in (own.values, own.codes)
             ]
         digest = hashlib.sha256()
-        for array in arrays:
-            digest.update(pd.util.hash_array(array.ravel()).tobytes())
+        for array in details:
+            for block in arrays.blocks(len(array)):
+                digest.update(_hashed(array[block].ravel()).tobytes())
         return {**self.summary(), "details": digest.hexdigest()[:16]}
+
+
+def _hashed(values: np.ndarray) -> np.ndarray:
+    return pd.util.hash_array(values, categorize=False)
 
 
 def split_log(log: EventLog, settings: SplitSettings, test: EventLog | None = None) -> Split:
@@ -101,18 +114,26 @@ def tested_after(split: Split, clock: int, settings: SplitSettings) -> Split:
 
 def _with_validation(log: EventLog, is_test: np.ndarray, settings: SplitSettings) -> Split:
     is_validation = _newest(log, ~is_test, settings.validation_share, settings)
-    return Split(log, (Part.TEST * is_test + Part.VALIDATION * is_validation).astype(np.int8))
+    part = np.full(len(log), Part.TRAINING, np.int8)
+    part[is_validation], part[is_test] = Part.VALIDATION, Part.TEST
+    return Split(log, part)
 
 
 def _newest(log: EventLog, among: np.ndarray, share: float, settings: SplitSettings) -> np.ndarray:
     """`[events]` marks the newest of the events that `among` marks."""
     if settings.split == "time":
         # Cutting at a value of the clock keeps events that share a time on one side.
-        return among & (log.clock > np.quantile(log.clock[among], 1 - share, method="lower"))
-    is_goal = among & (log.is_order == (settings.goal == "purchase")) & (log.position > 0)
+        clock = arrays.selected(log.clock, among)
+        cut = np.quantile(clock, 1 - share, method="lower", overwrite_input=True)
+        return among & (log.clock > cut)
+    newest = np.zeros(len(log), bool)
     last = np.full(len(log.sequence_ids), len(log))
-    last[log.sequence[is_goal]] = np.flatnonzero(is_goal)
-    return among & (np.arange(len(log)) >= last[log.sequence])
+    for block in log.blocks():
+        is_goal = log.is_order[block] == (settings.goal == "purchase")
+        at = block.start + np.flatnonzero(among[block] & is_goal & (log.position[block] > 0))
+        last[log.sequence[at]] = at
+        newest[block] = np.arange(block.start, block.stop) >= last[log.sequence[block]]
+    return among & newest
 
 
 def _joined(log: EventLog, test: EventLog) -> tuple[EventLog, np.ndarray]:

@@ -1,5 +1,7 @@
 """What was understood of a log, as plain data and as text."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,15 +16,12 @@ def summarise(log: EventLog) -> dict[str, Any]:
 
     `repeat_rate` is the share of views, after each sequence's first, whose item was viewed
     earlier in the sequence. `density` is the share of all sequence and item pairs that occur.
+    A basket is two or more events of a sequence that share a time.
     """
-    pairs = log.sequence.astype(np.int64) * len(log.item_ids) + log.item
-    views = ~log.is_order
-    followers = views.sum() - len(pd.unique(log.sequence[views]))
-    repeats = views.sum() - len(pd.unique(pairs[views]))
-    ties = (np.diff(log.clock) == 0) & (np.diff(log.sequence) == 0)
-    lengths = np.bincount(log.sequence)
+    counts = sum((_counts(log, block) for block in log.blocks()), Counter[str]())
+    lengths = log.lengths
     catalogue = catalogue_of(log)
-    listed = None if log.items is None else pd.Index(log.item_ids).isin(log.items.item_ids)
+    listed = None if log.items is None else pd.Index(log.item_ids, object).isin(log.items.item_ids)
     return {
         "columns": dict(log.columns),
         "rows": len(log) + sum(log.dropped.values()),
@@ -38,9 +37,13 @@ def summarise(log: EventLog) -> dict[str, Any]:
         "items_not_in_items_file": None if listed is None else int((~listed).sum()),
         "first_time": _iso(log.clock.min()) if log.timed else None,
         "last_time": _iso(log.clock.max()) if log.timed else None,
-        "repeat_rate": float(repeats / max(followers, 1)),
-        "tied_time_rate": float(ties.sum() / max(len(log) - len(lengths), 1)),
-        "density": len(pd.unique(pairs)) / len(lengths) / len(log.item_ids),
+        "repeat_rate": counts["repeats"] / max(counts["followers"], 1),
+        "tied_time_rate": (len(log) - counts["moments"]) / max(len(log) - len(lengths), 1),
+        "times_of_day": log.has_times_of_day,
+        "baskets": counts["baskets"],
+        "events_in_baskets": len(log) - counts["moments"] + counts["baskets"],
+        "sequences_with_a_next_basket": counts["returning"],
+        "density": counts["pairs"] / len(lengths) / len(log.item_ids),
         "categorical_attributes": {
             name: len(labels.values) for name, labels in catalogue.labels.items()
         },
@@ -48,14 +51,14 @@ def summarise(log: EventLog) -> dict[str, Any]:
     }
 
 
-def as_text(summary: dict[str, Any]) -> str:
-    """A summary in a dozen lines."""
+def as_text(summary: dict[str, Any], more: Mapping[str, str]) -> str:
+    """A summary in a dozen lines, followed by `more` labels and texts."""
     attributes = [f"{name} ({n:,} values)" for name, n in summary["categorical_attributes"].items()]
     attributes += [f"{name} (number)" for name in summary["numeric_attributes"]]
     types = [f"{kind or 'blank'} (view)" for kind in summary["view_events"]]
     types += [f"{kind} (order)" for kind in summary["order_events"]]
     unlisted = summary["items_not_in_items_file"]
-    timed = "{first_time} to {last_time}; {tied_time_rate:.1%} at the time of the event before"
+    timed = "{first_time} to {last_time}" + ("" if summary["times_of_day"] else "; no times of day")
     lines = {
         "Columns": ", ".join(f"{role}: {name}" for role, name in summary["columns"].items()),
         "Rows": f"{summary['rows']:,}",
@@ -67,11 +70,44 @@ def as_text(summary: dict[str, Any]) -> str:
         "Items": f"{summary['items']:,}"
         + (f", of which {unlisted:,} are not in the items file" if unlisted else ""),
         "Times": timed.format(**summary) if summary["first_time"] else "none; file order is used",
+        "Baskets": _baskets(summary),
         "Repeat rate": f"{summary['repeat_rate']:.1%} of next views return to an earlier item",
         "Density": f"{summary['density']:.3%} of sequence and item pairs occur",
         "Attributes": ", ".join(attributes) or "none",
     }
-    return "\n".join(f"{label:<13}{text}" for label, text in lines.items())
+    return "\n".join(f"{label:<13}{text}" for label, text in {**lines, **more}.items())
+
+
+def _baskets(summary: dict[str, Any]) -> str:
+    if not summary["baskets"]:
+        return "none"
+    share = summary["events_in_baskets"] / summary["events"]
+    text = (
+        f"{summary['baskets']:,} groups that share a time hold {share:.1%} of events; "
+        f"{summary['sequences_with_a_next_basket']:,} sequences go on after one"
+    )
+    doubt = "; these may be whole days of clicks, kept in file order"
+    return text if summary["times_of_day"] else text + doubt
+
+
+def _counts(log: EventLog, block: slice) -> Counter[str]:
+    sequence, views, opens = log.sequence[block], ~log.is_order[block], log.opens_moment(block)
+    pairs = sequence.astype(np.int64) << 32 | log.item[block]
+    starts = np.flatnonzero(opens)
+    is_basket = np.diff(starts, append=len(opens)) > 1
+    goes_on = np.diff(sequence[starts], append=-1) == 0
+    return Counter(
+        followers=int(views.sum()) - _distinct(sequence[views]),
+        repeats=int(views.sum()) - _distinct(pairs[views]),
+        pairs=_distinct(pairs),
+        moments=len(starts),
+        baskets=int(is_basket.sum()),
+        returning=_distinct(sequence[starts[is_basket & goes_on]]),
+    )
+
+
+def _distinct(values: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(values), prepend=-1)))
 
 
 def _iso(nanoseconds: int) -> str:

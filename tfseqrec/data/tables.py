@@ -1,6 +1,7 @@
 """A table of any format, read as columns of text so that no id is ever retyped."""
 
 import contextlib
+import functools
 import re
 import tempfile
 import zlib
@@ -9,25 +10,28 @@ from pathlib import Path
 from typing import TypeAlias
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from tfseqrec.data import arrays, limits
 from tfseqrec.data.column import Column
+from tfseqrec.data.database import connect
 from tfseqrec.data.names import plain
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.sources import Part, files_at, open_file, open_frame, quoted
+from tfseqrec.data.spool import SCHEMA, Spool
 from tfseqrec.errors import DataError
 
 Source: TypeAlias = str | Path | pd.DataFrame
-
-_BATCH_ROWS = 1_000_000
 
 
 class Table:
     """One or more files with the same columns, or a DataFrame. Columns go by index."""
 
-    def __init__(self, parts: list[Part]) -> None:
-        self._parts = parts
+    def __init__(self, parts: list[Part], scratch: str) -> None:
+        self._parts, self._scratch = parts, scratch
         self.label = parts[0].label
         self.has_header = any(parts[0].names)
         self.headers = parts[0].names
@@ -38,6 +42,7 @@ class Table:
                     f"{part.label} and {self.label} have different columns; "
                     "give a file, or a pattern such as 'events-*.csv' that matches one kind."
                 )
+        limits.check_rows(self.label, sum(part.fewest_rows for part in parts))
 
     def index_of(self, name: str) -> int | None:
         """The column with this name, in any spelling, or at this position from 1."""
@@ -70,19 +75,25 @@ class Table:
 
     def read(self, indices: Iterable[int], most_rows: int | None = None) -> dict[int, Column]:
         """Reads the columns at `indices`, leaving out rows that are empty in all of them."""
-        chunks: dict[int, list[pa.Array]] = {index: [] for index in indices}
-        for part in self._parts:
-            relation = part.relation.project(
-                ", ".join(f"{_as_text(part.relation, index)} AS t{index}" for index in chunks)
-            ).filter(" OR ".join(f"t{index} <> ''" for index in chunks))
-            with _explained(part.label):
-                relation = relation if most_rows is None else relation.limit(most_rows)
-                for batch in relation.to_arrow_reader(_BATCH_ROWS):
-                    for arrays, array in zip(chunks.values(), batch.columns, strict=True):
-                        arrays.append(array.dictionary_encode())
-        if not any(chunks.values()):
+        return {index: spool.coded() for index, spool in self.spool(indices, most_rows).items()}
+
+    def spool(self, indices: Iterable[int], most_rows: int | None = None) -> dict[int, Spool]:
+        """As `read`, but the columns stay on disk, and last while the table is open."""
+        folder, rows = Path(tempfile.mkdtemp(dir=self._scratch)), 0
+        paths = {index: folder / str(index) for index in indices}
+        with contextlib.ExitStack() as stack:
+            writers = [stack.enter_context(pa.ipc.new_stream(to, SCHEMA)) for to in paths.values()]
+            for part in self._parts:
+                with _explained(part.label):
+                    for batch in _batches(part.relation, paths, most_rows):
+                        rows += len(batch)
+                        limits.check_rows(self.label, rows)
+                        for writer, texts in zip(writers, batch.columns, strict=True):
+                            writer.write(pa.record_batch([texts.dictionary_encode()], SCHEMA))
+        if not rows:
             raise DataError(f"{self.label} has no rows of data; give a file that has.")
-        return {index: _joined(self.names[index], chunks.pop(index)) for index in list(chunks)}
+        every = np.broadcast_to(True, rows)
+        return {index: Spool(self.names[index], path, every) for index, path in paths.items()}
 
 
 @contextlib.contextmanager
@@ -99,14 +110,19 @@ def open_table(
             for path in files_at(source):
                 with _explained(str(path)):
                     parts.append(open_file(database, path, expected, settings, scratch))
-        yield Table(parts)
+        yield Table(parts, scratch)
 
 
-def connect() -> duckdb.DuckDBPyConnection:
-    """A silent in-memory database whose results do not depend on the machine's time zone."""
-    database = duckdb.connect(config={"autoinstall_known_extensions": False})
-    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    return database
+def _batches(
+    relation: duckdb.DuckDBPyRelation, indices: Collection[int], most_rows: int | None
+) -> Iterator[pa.RecordBatch]:
+    texts = relation.project(", ".join(f"{_as_text(relation, n)} AS t{n}" for n in indices))
+    texts = texts if most_rows is None else texts.limit(most_rows)
+    for batch in texts.to_arrow_reader(arrays.BLOCK):
+        trimmed = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+        filled = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in trimmed))
+        batch = pa.record_batch(trimmed, batch.schema.names)
+        yield batch.filter(filled) if filled.false_count else batch
 
 
 def _as_text(relation: duckdb.DuckDBPyRelation, index: int) -> str:
@@ -115,12 +131,7 @@ def _as_text(relation: duckdb.DuckDBPyRelation, index: int) -> str:
         value = f"array_to_string({value}, '|')"
     elif kind == "JSON":
         value = f"({value} ->> '$')"
-    return f"coalesce(trim({value}::VARCHAR), '')"
-
-
-def _joined(name: str, arrays: list[pa.Array]) -> Column:
-    whole = pa.chunked_array(arrays).unify_dictionaries().combine_chunks()
-    return Column(name, whole.indices.to_numpy(), whole.dictionary.to_pandas())
+    return f"coalesce({value}::VARCHAR, '')"
 
 
 @contextlib.contextmanager
@@ -143,6 +154,8 @@ def _explained(label: str) -> Iterator[None]:
             )
         elif line and "quote" in text.split("Possible")[0]:
             cause = f"has an unclosed or stray quote on line {line[1]}; mend that line"
+        elif "No space left" in text:
+            cause = "does not fit in the temporary folder; set TMPDIR to one with more space"
         elif "state machine" in text:
             cause = "has a stray quote or mixes Windows and Unix line ends; export it again"
         else:

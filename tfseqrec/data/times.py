@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tfseqrec.data.column import Column
-from tfseqrec.data.tables import connect
+from tfseqrec.data.database import connect
+from tfseqrec.data.spool import Spool
 from tfseqrec.errors import DataError, SettingsError
 
 DAY = 86_400 * 10**9
 
+_UNREAD = np.iinfo(np.int64).min
 _UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NUMBER = r"-?\d+([.,]\d+)?([eE][-+]?\d+)?"
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
@@ -44,14 +45,17 @@ CREATE MACRO on_day(day, t) AS
 """
 
 
-def parse_times(column: Column, time_format: str | None) -> np.ndarray:
-    """`[rows]` nanoseconds. Times without a zone are taken as UTC."""
-    values = column.values
+def parse_times(column: Spool, time_format: str | None) -> np.ndarray:
+    """`[rows]` nanoseconds. Times without a zone are taken as UTC.
+
+    A sample suggests the spelling, and every row must then fit it.
+    """
+    values = column.sample()
     if time_format is None and values.str.len().max() in (8, 12, 14):
         compact = (form for shape, form in _COMPACT_DATES.items() if _mostly(values, shape) == 1)
         time_format = next(compact, None)
     if time_format in _UNITS:
-        return _complete(column, _scaled(values, _UNITS[time_format]))
+        return _complete(column, _scaled(column, _UNITS[time_format]))
     if time_format in _DATE_READINGS:
         return _written_dates(column, [_DATE_READINGS[time_format], _DATE_READINGS["plain"]])
     if time_format is not None:
@@ -60,35 +64,35 @@ def parse_times(column: Column, time_format: str | None) -> np.ndarray:
                 f"--time_format is {time_format!r}; give day_first, month_first, s, ms, us, ns "
                 "or a format such as '%d/%m/%Y %H:%M'."
             )
-        return _complete(column, _evaluate(values, "nanoseconds(try_strptime(t, ?))", time_format))
+        return _complete(column, _read(column, "nanoseconds(try_strptime(t, ?))", time_format))
     if _mostly(values, _NUMBER) > 0.5:
         return _complete(column, _epochs(column))
     if _mostly(values, r"\d{4}[-/].*") == 1:
-        times = _evaluate(values, "iso(t)")
-        if not times.null_count:
-            return _complete(column, times)
+        times = _read(column, "iso(t)")
+        if times.min() != _UNREAD:
+            return times
     return _written_dates(column, list(_DATE_READINGS.values()))
 
 
-def parse_offsets(column: Column) -> np.ndarray:
+def parse_offsets(column: Spool) -> np.ndarray:
     """`[rows]` nanoseconds to add to a date, from times of day or from milliseconds."""
-    if holds_clock_times(column):
-        return _complete(column, _evaluate(column.values, "on_day(DATE '1970-01-01', t)"))
-    return _complete(column, _scaled(column.values, _UNITS["ms"]))
+    if holds_clock_times(column.sample()):
+        return _complete(column, _read(column, "on_day(DATE '1970-01-01', t)"))
+    return _complete(column, _scaled(column, _UNITS["ms"]))
 
 
-def holds_clock_times(column: Column) -> bool:
-    return _mostly(column.values, _CLOCK + ".*") > 0.5
+def holds_clock_times(values: pd.Series) -> bool:
+    return _mostly(values, _CLOCK + ".*") > 0.5
 
 
-def holds_bare_dates(column: Column) -> bool:
-    return _mostly(column.values, f"({_DATE})([ T]00:00(:00)?)?") > 0.9
+def holds_bare_dates(values: pd.Series) -> bool:
+    return _mostly(values, f"({_DATE})([ T]00:00(:00)?)?") > 0.9
 
 
-def holds_exact_times(column: Column) -> bool:
-    """Whether the column has times of day, with or without dates, or epochs from 1995 to 2033."""
+def holds_exact_times(values: pd.Series) -> bool:
+    """Whether these are times of day, with or without dates, or epochs from 1995 to 2033."""
     epoch = r"([89]\d{8}|1\d{9})(\d{3}){0,3}([.,]\d+)?|(19|20)\d{10}(\d\d)?"
-    return _mostly(column.values, f"{epoch}|.*{_CLOCK}.*") > 0.9 and not holds_bare_dates(column)
+    return _mostly(values, f"{epoch}|.*{_CLOCK}.*") > 0.9 and not holds_bare_dates(values)
 
 
 def _mostly(values: pd.Series, shape: str) -> float:
@@ -98,7 +102,7 @@ def _mostly(values: pd.Series, shape: str) -> float:
 
 def _evaluate(values: pd.Series, expression: str, *parameters: object) -> pa.ChunkedArray:
     with connect() as database:
-        database.execute(_MACROS).register("texts", pa.table({"t": values}))
+        database.execute(_MACROS).register("texts", pa.table({"t": pa.array(values)}))
         try:
             result = database.sql(f"SELECT {expression} FROM texts", params=list(parameters))
             return result.to_arrow_table().column(0)
@@ -107,54 +111,60 @@ def _evaluate(values: pd.Series, expression: str, *parameters: object) -> pa.Chu
             raise DataError(f"The times cannot be read ({cause}); check --time_format.") from None
 
 
-def _scaled(values: pd.Series, unit: int) -> pa.ChunkedArray:
+def _read(column: Spool, expression: str, *parameters: object) -> np.ndarray:
+    """`[rows]` int64 results of an expression of the text `t`, `_UNREAD` where it has none."""
+    return column.each(
+        lambda values: _evaluate(values, expression, *parameters).fill_null(_UNREAD), np.int64
+    )
+
+
+def _scaled(column: Spool, unit: int) -> np.ndarray:
     """Decimal arithmetic, because a float64 cannot tell nanoseconds apart."""
-    if _mostly(values, r"\d{1,19}") == 1:
-        return _evaluate(values, f"try_cast(try_cast(t AS HUGEINT) * {unit} AS BIGINT)")
+    whole = f"try_cast(try_cast(t AS BIGINT)::HUGEINT * {unit} AS BIGINT)"
     number = "try_cast(replace(t, ',', '.') AS DECIMAL(28, 9))"
-    return _evaluate(values, f"try_cast({number} * {unit}::DECIMAL(10, 0) AS BIGINT)")
+    other = f"try_cast({number} * {unit}::DECIMAL(10, 0) AS BIGINT)"
+    return _read(column, f"CASE WHEN regexp_full_match(t, '[0-9]+') THEN {whole} ELSE {other} END")
 
 
-def _epochs(column: Column) -> pa.ChunkedArray:
-    numbers = _evaluate(column.values, "try_cast(replace(t, ',', '.') AS DOUBLE)").to_numpy()
-    finite = numbers[np.isfinite(numbers) & (numbers > 0)]
-    low, high = finite.min(initial=np.inf), finite.max(initial=0)
+def _epochs(column: Spool) -> np.ndarray:
+    number = "try_cast(replace(t, ',', '.') AS DOUBLE)"
+    numbers = column.each(lambda values: _evaluate(values, number), np.float64)
+    usable = np.isfinite(numbers) & (numbers > 0)
+    low, high = numbers.min(initial=np.inf, where=usable), numbers.max(initial=0, where=usable)
     if low > 1e8 and high > 100 * low:
         raise DataError(
             f"{column.example(numbers == low)} beside times {high / low:,.0f} times as large; "
             "write them all in one unit."
         )
     if 30_000 < numbers.min() <= high < 60_000:  # Spreadsheets count days from the end of 1899.
-        days = "try_cast(replace(t, ',', '.') AS DOUBLE) - 25569"
-        return _evaluate(column.values, f"try_cast(({days}) * 86400000 AS BIGINT) * 1000000")
-    unit = next((unit for unit in _UNITS.values() if high * unit < 2**63), 1)
-    return _scaled(column.values, unit)
+        return _read(column, f"try_cast(({number} - 25569) * 86400000 AS BIGINT) * 1000000")
+    return _scaled(column, next((unit for unit in _UNITS.values() if high * unit < 2**63), 1))
 
 
-def _written_dates(column: Column, candidates: list[list[str]]) -> np.ndarray:
+def _written_dates(column: Spool, candidates: list[list[str]]) -> np.ndarray:
     expression = "on_day(try_strptime(date_of(t), ?::VARCHAR[]), t)"
-    sample = column.values.iloc[:: max(len(column.values) // 100, 1)]
+    sample = column.sample()
+    sample = sample.iloc[:: max(len(sample) // 100, 1)]
     failures = [_evaluate(sample, expression, forms).null_count for forms in candidates]
     readings = [
-        _evaluate(column.values, expression, forms)
+        _read(column, expression, forms)
         for forms, failed in zip(candidates, failures, strict=True)
         if failed == min(failures)
     ]
-    best = min(readings, key=lambda reading: reading.null_count)
-    times = _complete(column, best)
-    for reading in readings:
-        if not reading.null_count and not reading.equals(best):
+    best = _complete(column, min(readings, key=lambda times: np.count_nonzero(times == _UNREAD)))
+    for times in readings:
+        if times.min() != _UNREAD and (times != best).any():
             raise DataError(
-                f"{column.example(reading.to_numpy() != best.to_numpy())}, and no row tells day "
-                "from month; give --time_format=day_first or --time_format=month_first."
+                f"{column.example(times != best)}, and no row tells day from month; "
+                "give --time_format=day_first or --time_format=month_first."
             )
-    return times
+    return best
 
 
-def _complete(column: Column, times: pa.ChunkedArray) -> np.ndarray:
-    if times.null_count:
+def _complete(column: Spool, times: np.ndarray) -> np.ndarray:
+    if times.min() == _UNREAD:
         raise DataError(
-            f"{column.example(times.is_null().to_numpy())}, which cannot be read as a time; "
+            f"{column.example(times == _UNREAD)}, which cannot be read as a time; "
             "mend it, or give the right --time_format or --time_column."
         )
-    return column.spread(times.to_numpy())
+    return times

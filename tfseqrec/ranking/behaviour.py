@@ -27,7 +27,8 @@ class Behaviour(tf.Module):
         counts = item_counts(log)
         first_seen = np.zeros(len(counts), np.float32)
         np.maximum.at(first_seen, log.item, log.age)
-        again = (np.diff(log.item, prepend=NO_ITEM) == 0) & (log.position > 0) & ~log.is_order
+        again = (log.item[1:] == log.item[:-1]) & (log.sequence[1:] == log.sequence[:-1])
+        again = np.append(False, again) & ~log.is_order
         recent = [recent_popularity(log, half_life) for half_life in _HALF_LIVES]
         logs = np.log1p([counts, *recent, item_counts(log, log.is_order)])
         profile = [*logs, np.sqrt(first_seen), item_counts(log, again) / (counts + 5)]

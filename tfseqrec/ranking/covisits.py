@@ -4,12 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfseqrec.data import arrays
+from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.packing import places_in_runs
 
 MAX_NEIGHBOURS = 100
 _WINDOW = 20
-_VIEWS_PER_BLOCK = 50_000
+_VIEWS_PER_BLOCK = 4000
+# Each view makes up to 40 pairs, so a larger log is counted on its newest views.
+MOST_VIEWS = 3_000_000
+# A pair of views is sorted as one integer: two items, a gap, and a sequence's length.
+_ITEM_BITS, _SMALL_BITS = 31, 6
+_LARGEST_COUNT = np.finfo(np.float16).max
 
 
 class Covisits(NamedTuple):
@@ -26,47 +32,71 @@ class Covisits(NamedTuple):
 
 def count_covisits(log: EventLog) -> Covisits:
     """Works through a block of items at a time, so all pairs are never held at once."""
-    item, sequence = log.item[~log.is_order], log.sequence[~log.is_order]
-    item_count = len(log.item_ids)
-    lengths = np.bincount(sequence, minlength=len(log.sequence_ids))
+    counted = _newest_views(log)
+    item, sequence = (arrays.selected(codes, counted) for codes in (log.item, log.sequence))
+    lengths = np.bincount(sequence)
     position = places_in_runs(lengths)
+    before = np.minimum(position, _WINDOW)
+    spans = before + np.minimum(lengths[sequence] - position, _WINDOW + 1).astype(np.int32)
     is_first = np.zeros(len(item), bool)
     is_first[np.unique(sequence.astype(np.int64) << 32 | item, return_index=True)[1]] = True
-    share = is_first / np.sqrt(np.minimum(lengths, 2 * _WINDOW))[sequence]
-    views = np.bincount(item, minlength=item_count)
+    shared_by = (is_first * np.minimum(lengths, 2 * _WINDOW)[sequence]).astype(np.int8)
+    views = np.bincount(item, minlength=len(log.item_ids))
+    # Damping by popularity keeps best-sellers from filling every item's list.
+    damping, weights = views**0.25, _weights()
 
     by_item = np.argsort(item, kind="stable")
     cuts = np.unique(np.searchsorted(item[by_item], item[by_item[::_VIEWS_PER_BLOCK]]))
-    blocks = []
+    kept = np.zeros(len(views), np.int32)
+    most = np.minimum(np.bincount(item, spans - 1), MAX_NEIGHBOURS).sum().astype(int)
+    neighbours, counts, end = np.empty(most, np.int32), np.empty((most, 4), np.float16), 0
     for block in np.split(by_item, cuts[1:]):
-        before = np.minimum(position[block], _WINDOW)
-        span = before + np.minimum(lengths[sequence[block]] - position[block], _WINDOW + 1)
-        source = np.repeat(block, span)
-        gap = places_in_runs(span) - np.repeat(before, span)
-        differs = item[source] != item[source + gap]
-        source, gap = source[differs], gap[differs]
-        keys = item[source].astype(np.int64) * item_count + item[source + gap]
-        pairs, slot = np.unique(keys, return_inverse=True)
-        weights = (
-            gap == 1,
-            (gap > 0) / gap,
-            (gap < 0) / -gap,
-            share[source] * is_first[source + gap],
-        )
-        counts = np.stack([np.bincount(slot, weight, len(pairs)) for weight in weights], 1)
-        blocks.append(_strongest(*np.divmod(pairs, item_count), counts, views))
-
-    owners, neighbours, counts = (np.concatenate(part) for part in zip(*blocks, strict=True))
-    starts = np.searchsorted(owners, np.arange(item_count + 1))
-    return Covisits(starts.astype(np.int32), neighbours, counts)
+        owners, owner = np.unique(item[block], return_inverse=True)
+        span = spans[block]
+        gap = places_in_runs(span) - np.repeat(before[block], span)
+        other = np.repeat(block, span) + gap
+        keys = np.repeat(owner << _ITEM_BITS, span) | item[other]
+        keys = (keys << _SMALL_BITS | gap + _WINDOW) << _SMALL_BITS
+        keys |= np.repeat(shared_by[block], span) * is_first[other]
+        keys = np.sort(keys[item[other] != np.repeat(item[block], span)])
+        pairs, details = keys >> 2 * _SMALL_BITS, keys & (1 << 2 * _SMALL_BITS) - 1
+        is_new = np.diff(pairs, prepend=-1) != 0
+        slot, pairs = np.cumsum(is_new) - 1, pairs[is_new]
+        sums = np.stack([np.bincount(slot, weight.take(details)) for weight in weights])
+        owner, found = pairs >> _ITEM_BITS, pairs & (1 << _ITEM_BITS) - 1
+        best = _strongest(owner, sums[1:].sum(0) / damping[found])
+        kept[owners] = np.bincount(owner[best], minlength=len(owners))
+        own, end = slice(end, end + len(best)), end + len(best)
+        neighbours[own], counts[own] = found[best], sums[:, best].T.clip(max=_LARGEST_COUNT)
+    return Covisits(np.append(0, np.cumsum(kept)).astype(np.int32), neighbours[:end], counts[:end])
 
 
-def _strongest(
-    owners: np.ndarray, neighbours: np.ndarray, counts: np.ndarray, views: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    # Damping by popularity keeps best-sellers from filling every item's list.
-    strength = counts[:, 1:].sum(1) / views[neighbours] ** 0.25
-    order = np.lexsort((-strength, owners))
-    kept = order[places_in_runs(np.unique(owners, return_counts=True)[1]) < MAX_NEIGHBOURS]
-    bounded = np.minimum(counts[kept], np.finfo(np.float16).max).astype(np.float16)
-    return owners[kept].astype(np.int32), neighbours[kept].astype(np.int32), bounded
+def _newest_views(log: EventLog) -> np.ndarray:
+    """`[events]` marks `MOST_VIEWS` at most. Of those that share the oldest time, the last stay."""
+    views = ~log.is_order
+    if (surplus := np.count_nonzero(views) - MOST_VIEWS) > 0:
+        clock = arrays.selected(log.clock, views)
+        clock.partition(surplus)
+        views &= log.clock >= clock[surplus]
+        tied = np.flatnonzero(views & (log.clock == clock[surplus]))
+        views[tied[: np.count_nonzero(views) - MOST_VIEWS]] = False
+    return views
+
+
+def _weights() -> np.ndarray:
+    """`[4, gaps x lengths]` what a pair of views adds to `counts`. Length 0 shares nothing."""
+    gap, length = np.divmod(np.arange(1 << 2 * _SMALL_BITS), 1 << _SMALL_BITS)
+    gap -= _WINDOW
+    near, share = 1 / np.maximum(abs(gap), 1), (length > 0) / np.sqrt(np.maximum(length, 1))
+    return np.stack([gap == 1, (gap > 0) * near, (gap < 0) * near, share]).astype(float)
+
+
+def _strongest(owner: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    """The pairs to keep, in order. `owner` `[pairs]` never decreases."""
+    # Sorting integers is several times as fast as `lexsort`. Positive floats order as their bits
+    # do, so a key is the owner, as many leading bits of the strength as fit, and the index.
+    owner_bits, index_bits = _VIEWS_PER_BLOCK.bit_length(), len(owner).bit_length()
+    weakness = (np.iinfo(np.int64).max - strength.view(np.int64)) >> owner_bits + index_bits
+    keys = owner << 63 - owner_bits | weakness << index_bits | np.arange(len(owner))
+    order = np.sort(keys) & (1 << index_bits) - 1
+    return order[places_in_runs(np.bincount(owner)) < MAX_NEIGHBOURS]
