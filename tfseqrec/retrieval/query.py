@@ -13,10 +13,9 @@ from tfseqrec.retrieval.latent import Posterior
 from tfseqrec.retrieval.pooling import PoolEncoder
 from tfseqrec.retrieval.recurrent import RecurrentEncoder
 from tfseqrec.retrieval.settings import KERNEL_WIDTH, TowerSettings
-from tfseqrec.retrieval.stream import Noise, earlier
+from tfseqrec.retrieval.stream import Noise
+from tfseqrec.retrieval.windows import RECENT, RowWindows, StreamWindows
 from tfseqrec.tensors import MASKED
-
-RECENT = 12
 
 
 class Query(NamedTuple):
@@ -37,7 +36,7 @@ class Reading(NamedTuple):
     """What the encoder made of each history, and the newest items for the head."""
 
     state: tf.Tensor  # [rows, dimensions], and then ReLaVaR's log variance
-    recent: tf.Tensor  # [rows, RECENT, input width], newest first
+    recent: RowWindows | StreamWindows
     present: tf.Tensor  # [rows, RECENT] bool
 
 
@@ -88,7 +87,8 @@ class QueryNetwork(keras.layers.Layer):
             present &= np.arange(self.history_length) < limit
         mask = tf.cast(present, tf.float32)[:, :, None]
         vectors = units * (mask * self._scale(units))
-        return Reading(self.encoder.newest(vectors, mask), vectors[:, :RECENT], present[:, :RECENT])
+        state = self.encoder.newest(vectors, mask)
+        return Reading(state, RowWindows(vectors[:, :RECENT]), present[:, :RECENT])
 
     def read_stream(self, units: tf.Tensor, position: tf.Tensor, noise: Noise) -> Reading:
         """The first half of `on_stream`."""
@@ -97,8 +97,7 @@ class QueryNetwork(keras.layers.Layer):
         rate = 0.0 if self.settings.one_hot else self.dropout
         vectors = noise.drop(units * self._scale(units), rate)
         state = self.encoder.on_stream(vectors, position, noise)
-        recent = tf.stack([earlier(vectors, position, lag) for lag in range(RECENT)], 1)
-        return Reading(state, recent, position[:, None] >= tf.range(RECENT))
+        return Reading(state, StreamWindows(vectors), position[:, None] >= tf.range(RECENT))
 
     def posterior(self, reading: Reading) -> Posterior:
         """ReLaVaR's alone."""
@@ -112,29 +111,30 @@ class QueryNetwork(keras.layers.Layer):
             state = posterior.sample(noise.normal(posterior.mean))
         if isinstance(self.encoder, RecurrentEncoder):
             state = noise.drop(state, self.dropout)
-        return self._head(state, reading.recent, reading.present)
+        return self._head(reading._replace(state=state))
 
     def sampled_query(self, reading: Reading, standard_normal: tf.Tensor) -> Query:
         """ReLaVaR's query that gives the mean score over noise `[draws, rows, dimensions]`."""
         draws = standard_normal.shape[0]
         states = self.posterior(reading).sample(standard_normal)
-        recent, present = (tf.concat([part] * draws, 0) for part in reading[1:])
-        each = self._head(tf.reshape(states, [-1, states.shape[2]]), recent, present)
+        repeated = tf.nest.map_structure(lambda part: tf.concat([part] * draws, 0), reading)
+        each = self._head(repeated._replace(state=tf.reshape(states, [-1, states.shape[2]])))
         return Query(*(tf.reduce_mean(tf.reshape(t, [draws, -1, t.shape[1]]), 0) for t in each))
 
     def _scale(self, units: tf.Tensor) -> float:
         return math.sqrt(units.shape[-1]) if self.is_cosine else 1.0
 
-    def _head(self, state: tf.Tensor, recent: tf.Tensor, present: tf.Tensor) -> Query:
+    def _head(self, reading: Reading) -> Query:
+        state, recent, present = reading
         if not self.is_cosine:
             return Query(state, tf.zeros_like(present, tf.float32))
         # The prior fixes a latent state's scale, and a mean is shorter than a draw.
         state = state if self.is_latent else rms_normalized(state)
         key = state @ self.attention / math.sqrt(state.shape[-1])
-        logits = tf.reduce_sum(recent * key[:, None], -1) + self.recency
+        logits = recent.dots(key) + self.recency
         # Grappler logs an error for every Softmax op whose batch size it does not know.
         weights = tf.exp(tf.nn.log_softmax(tf.where(present, logits, MASKED)))
-        pooled = tf.reduce_sum(recent * weights[:, :, None], 1)
+        pooled = recent.mixed(weights)
         vector = tf.nn.l2_normalize(state @ self.output_kernel + pooled, -1) / self.temperature
         # The factor lets the bonus reach the scale of the scores at Adam's pace.
         return Query(vector, 3 * (state @ self.bonus_kernel + self.bonus_bias))

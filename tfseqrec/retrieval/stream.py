@@ -17,7 +17,9 @@ def earlier(values: tf.Tensor, position: tf.Tensor, lag: int) -> tf.Tensor:
 
 def trailing(codes: tf.Tensor, position: tf.Tensor, count: int) -> tf.Tensor:
     """`[steps, count]` each step's code and those before it; -1 before a sequence's start."""
-    return tf.concat([earlier(codes[:, None] + 1, position, lag) for lag in range(count)], 1) - 1
+    lags = tf.range(count)
+    steps = tf.maximum(tf.range(codes.shape[0])[:, None] - lags, 0)
+    return tf.where(position[:, None] >= lags, tf.gather(codes, steps), -1)
 
 
 def first_visits(column: tf.Tensor, position: tf.Tensor, columns: int) -> tf.Tensor:

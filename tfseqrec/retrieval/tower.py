@@ -17,8 +17,9 @@ from tfseqrec.retrieval.losses import LOSSES, Negatives
 from tfseqrec.retrieval.query import RECENT, Query, QueryNetwork, latest_visits
 from tfseqrec.retrieval.sampling import NegativeSampler
 from tfseqrec.retrieval.settings import TowerSettings
-from tfseqrec.retrieval.stream import Noise, earlier, first_visits, trailing
+from tfseqrec.retrieval.stream import Noise, first_visits, trailing
 from tfseqrec.retrieval.task import SampledRetrieval
+from tfseqrec.retrieval.windows import StreamWindows
 from tfseqrec.tensors import MASKED, fitted
 
 Packed = dict[str, tf.Tensor]
@@ -242,8 +243,7 @@ class Tower(tfrs.Model):
         # Recent items are no negatives here: they are scored as repeats, with their bonus.
         banned = [rivals.banned_columns, trailing(inputs["item_column"], position, RECENT)]
         recent = latest_visits(trailing(items, position, RECENT))
-        recent_units = tf.stack([earlier(units, position, lag) for lag in range(RECENT)], 1)
-        scores = tf.reduce_sum(recent_units * query.vector[:, None], -1) + query.bonus
+        scores = StreamWindows(units).dots(query.vector) + query.bonus
         return self.task(
             query.vector,
             positives,
