@@ -9,10 +9,13 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from tfseqrec.parallel import CORES, LANES
+
 # TensorFlow reads these once, when it is imported. TFRS needs Keras 2, and whatever TensorFlow
 # logs that matters also arrives as an exception.
 os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(CORES // LANES, 1)))
 
 if TYPE_CHECKING:
     from tfseqrec.client import Client

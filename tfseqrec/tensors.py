@@ -45,6 +45,11 @@ def fitted(values: tf.Tensor, width: int | tf.Tensor, fill: object = NO_ITEM) ->
     return result
 
 
+def product(a: tf.Tensor, b: tf.Tensor, dtype: tf.DType, **transposes: bool) -> tf.Tensor:
+    """A float32 matmul whose arithmetic is done in `dtype`."""
+    return tf.cast(tf.matmul(tf.cast(a, dtype), tf.cast(b, dtype), **transposes), tf.float32)
+
+
 def count(marks: tf.Tensor) -> tf.Tensor:
     """How many are true along the last axis."""
     return tf.reduce_sum(tf.cast(marks, tf.int32), -1)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM, Batch, Cases
 from tfseqrec.evaluation.metrics import ranks_in_lists, ranks_of
+from tfseqrec.parallel import mapped
 from tfseqrec.ranking.features import RankerInputs
 from tfseqrec.ranking.training import Examples
 from tfseqrec.retrieval.retriever import Retriever
@@ -24,14 +25,16 @@ def each_case(
     """Gathers the arrays `[batch, ...]` that `ask` gives into arrays `[cases, ...]`."""
     whole = None
     size = int(np.clip(_SCORES_PER_BATCH // len(item_ids), 16, 256))
-    for batch in cases.batches(item_ids, size, width):
-        part = tf.nest.map_structure(np.asarray, ask(batch))
+    for rows, part in mapped(
+        lambda batch: (batch.cases, tf.nest.map_structure(np.asarray, ask(batch))),
+        cases.batches(item_ids, size, width),
+    ):
         if whole is None:
             whole = tf.nest.map_structure(
                 lambda some: np.empty((len(cases), *some.shape[1:]), some.dtype), part
             )
         for into, values in zip(tf.nest.flatten(whole), tf.nest.flatten(part), strict=True):
-            into[batch.cases] = values
+            into[rows] = values
     return whole
 
 

@@ -9,6 +9,7 @@ import tf_keras as keras
 from tfseqrec.retrieval.initializers import initializer
 from tfseqrec.retrieval.settings import KERNEL_WIDTH
 from tfseqrec.retrieval.stream import Noise, earlier
+from tfseqrec.tensors import product
 
 
 def rms_normalized(values: tf.Tensor) -> tf.Tensor:
@@ -51,7 +52,8 @@ class CausalConv1D(keras.layers.Conv1D):
     def on_taps(self, taps: tf.Tensor) -> tf.Tensor:
         """Inputs at `lags`, flattening to `[rows, taps * channels]`, give `[rows, filters]`."""
         kernel = tf.reshape(self._filters_of(self.kernel), [-1, self.filters])
-        return tf.nn.bias_add(tf.reshape(taps, [-1, kernel.shape[0]]) @ kernel, self.bias)
+        sums = product(tf.reshape(taps, [-1, kernel.shape[0]]), kernel, taps.dtype)
+        return tf.nn.bias_add(sums, self.bias)
 
     def _filters_of(self, kernel: tf.Tensor) -> tf.Tensor:
         return self.gain * tf.nn.l2_normalize(kernel, [0, 1]) if self.weight_norm else kernel
@@ -74,9 +76,10 @@ class ConvEncoder(keras.layers.Layer):
         activation: str = "gated",
         weight_norm: bool = False,
         glorot: bool = False,
+        stream_dtype: str = "float32",
     ) -> None:
         super().__init__()
-        self.dimensions, self.dropout = dimensions, dropout
+        self.dimensions, self.dropout, self._stream_dtype = dimensions, dropout, stream_dtype
         # The thesis's equation 2.24, summed over the layers.
         self.receptive_field = 1 + (kernel_width - 1) * sum(dilations)
         self._is_gated = activation == "gated"
@@ -103,7 +106,7 @@ class ConvEncoder(keras.layers.Layer):
     def on_stream(self, vectors: tf.Tensor, position: tf.Tensor, noise: Noise) -> tf.Tensor:
         """Every step of a packed stream: `[steps, dimensions]` in and out."""
         for convolution in self.convolutions:
-            normalized = self._normalized(vectors)
+            normalized = tf.cast(self._normalized(vectors), self._stream_dtype)
             taps = tf.concat([earlier(normalized, position, lag) for lag in convolution.lags], 1)
             vectors += noise.drop(self._activation(convolution.on_taps(taps)), self.dropout)
         return vectors

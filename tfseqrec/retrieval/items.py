@@ -9,7 +9,9 @@ from tfseqrec.retrieval.optimizers import RowAdagrad
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.stream import scrambled
 
-_HIDDEN_SHARE = 0.2
+_HIDDEN_SHARE = 0.1
+# At the terms' pace, a few events would be enough for an item's own row to drown them.
+_OWN_PACE = 0.4
 
 
 class ItemTable(tf.Module):
@@ -43,14 +45,10 @@ class ContentTable(ItemTable):
 
     Each training step hides some items' own rows, so that terms alone learn to give a vector
     that scores fairly beside the others (after DropoutNet, Volkovs et al. 2017).
-
-    Args:
-        item_counts: `[items]` events.
     """
 
     def __init__(
         self,
-        item_counts: np.ndarray,
         terms: Terms,
         settings: TowerSettings,
         rng: np.random.Generator,
@@ -81,7 +79,7 @@ class ContentTable(ItemTable):
         self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor
     ) -> None:
         items, summed = _summed(rows, gradients)
-        self.own.apply(items, summed * self._shown(items, seed), rate)
+        self.own.apply(items, summed * self._shown(items, seed), _OWN_PACE * rate)
         terms, owners = self._terms_of(items)
         of_terms, used = tf.raw_ops.SparseSegmentSqrtNGradV2(
             grad=summed, indices=terms, segment_ids=owners, dense_output_dim0=len(self.words)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfseqrec.tensors import MASKED
+from tfseqrec.tensors import MASKED, product
 
 # exp(60) times any weight and count of negatives still fits a float32.
 _LARGEST_LEAD = 60.0
@@ -15,10 +15,14 @@ _LARGEST_LEAD = 60.0
 class Negatives(NamedTuple):
     """Sampled items that every step's target should outscore, and the exceptions."""
 
-    vectors: tf.Tensor  # [negatives, dimensions]
+    vectors: tf.Tensor  # [negatives, dimensions] in the dtype that they are multiplied in
     weights: tf.Tensor  # [negatives] one over the expected draws; 0 for a second copy
     banned_columns: tf.Tensor  # [steps, few] negatives that a step ignores, or -1
     banned: tf.Tensor | None = None  # [steps, negatives] bool, where a step ignores many
+
+    def scores(self, queries: tf.Tensor) -> tf.Tensor:
+        """`[steps, negatives]` for `queries` `[steps, dimensions]`."""
+        return product(queries, self.vectors, self.vectors.dtype, transpose_b=True)
 
     def masked(self, values: tf.Tensor, floor: float) -> tf.Tensor:
         """`values` `[steps, negatives]` with `floor` wherever a step ignores a negative."""
@@ -45,13 +49,15 @@ def sampled_softmax(
     # By hand, so that the large matrix is made once; autodiff takes three times as long.
     @tf.custom_gradient
     def log_sum_exp(queries: tf.Tensor, vectors: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        leads = tf.minimum(tf.matmul(queries, vectors, transpose_b=True) - origin, _LARGEST_LEAD)
+        scores, dtype = negatives._replace(vectors=vectors).scores(queries), vectors.dtype
+        leads = tf.minimum(scores - origin, _LARGEST_LEAD)
         odds = negatives.masked(tf.exp(leads) * negatives.weights, 0.0)
         total = tf.reduce_sum(odds, 1, keepdims=True) + 1e-30
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             scale = upstream / total
-            return (odds @ vectors) * scale, tf.matmul(odds, queries * scale, transpose_a=True)
+            of_vectors = product(odds, queries * scale, dtype, transpose_a=True)
+            return product(odds, vectors, dtype) * scale, tf.cast(of_vectors, dtype)
 
         return tf.math.log(total) + origin, gradient
 
@@ -63,9 +69,10 @@ def adaptive_hinge(
     queries: tf.Tensor, target: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
 ) -> tf.Tensor:
     """The hinge on the best-scoring negative (Kerschbaumer 2018, equation 3.1)."""
-    scores = tf.stop_gradient(tf.matmul(queries, negatives.vectors, transpose_b=True))
+    scores = tf.stop_gradient(negatives.scores(queries))
     scores = negatives.masked(tf.where(negatives.weights > 0, scores, MASKED), MASKED)
-    hardest = tf.reduce_sum(queries * tf.gather(negatives.vectors, tf.argmax(scores, 1)), 1)
+    best = tf.gather(tf.cast(negatives.vectors, tf.float32), tf.argmax(scores, 1))
+    hardest = tf.reduce_sum(queries * best, 1)
     hardest = tf.where(tf.reduce_max(scores, 1) > MASKED, hardest, MASKED)
     return tf.nn.relu(1 - target + tf.reduce_max(tf.concat([hardest[:, None], rivals], 1), 1))
 
@@ -100,7 +107,7 @@ def _all_rivals(
     queries: tf.Tensor, negatives: Negatives, rivals: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Scores `[steps, negatives and rivals]`, and 1 for each that counts or else 0."""
-    scores = tf.matmul(queries, negatives.vectors, transpose_b=True)
+    scores = negatives.scores(queries)
     counted = negatives.masked(tf.broadcast_to(tf.sign(negatives.weights), tf.shape(scores)), 0.0)
     return (
         tf.concat([scores, rivals], 1),

@@ -23,7 +23,7 @@ class RowAdagrad(tf.Module):
             self.state["velocity"] = tf.Variable(tf.zeros_like(start), trainable=False)
 
     def apply(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
-        """Moves distinct `rows` `[n]` by `gradients` `[n, dimensions]`, at one `rate` or `[n]`."""
+        """Moves the distinct `rows` `[n]` against their `gradients` `[n, dimensions]`."""
         if self._l2:
             gradients += self._l2 * tf.gather(self.table, rows)
         squares = tf.gather(self._squares, rows) + tf.reduce_mean(tf.square(gradients), 1)

@@ -99,6 +99,10 @@ class QueryNetwork(keras.layers.Layer):
         state = self.encoder.on_stream(vectors, position, noise)
         return Reading(state, StreamWindows(vectors), position[:, None] >= tf.range(RECENT))
 
+    def scaled(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Item vectors as they are read and scored: of unit length, unless the head is "dot"."""
+        return tf.nn.l2_normalize(vectors, -1) if self.is_cosine else tf.identity(vectors)
+
     def posterior(self, reading: Reading) -> Posterior:
         """ReLaVaR's alone."""
         return Posterior.of(reading.state, self.settings.dimensions)
@@ -152,6 +156,7 @@ def _encoder(settings: TowerSettings, rng: np.random.Generator) -> keras.layers.
             settings.activation or "gated",
             bool(settings.weight_norm),
             settings.is_glorot,
+            settings.matmul_dtype,
         )
     assert settings.max_length
     if settings.encoder == "pool":

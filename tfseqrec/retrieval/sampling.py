@@ -8,8 +8,9 @@ class NegativeSampler:
     """Draws items in proportion to `weights` `[items]`, one from each equal slice of the total."""
 
     def __init__(self, weights: np.ndarray, count: int) -> None:
-        self.count = min(count, np.count_nonzero(weights))
-        self._all = np.flatnonzero(weights) if self.count == np.count_nonzero(weights) else None
+        drawable = np.flatnonzero(weights)
+        self.count = min(count, len(drawable))
+        self._all = drawable if self.count == len(drawable) else None
         weights = np.trim_zeros(weights, "b")
         self._bounds = tf.constant(np.cumsum(weights)[:-1] / weights.sum(), tf.float64)
         self._expected = tf.constant(weights / weights.sum() * self.count, tf.float32)

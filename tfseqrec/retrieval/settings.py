@@ -10,6 +10,8 @@ from tfseqrec.errors import SettingsError
 from tfseqrec.settings import Settings, setting
 
 KERNEL_WIDTH = 3
+# How many of the newest items the attention head reads.
+RECENT = 12
 # Below this share of repeated items, offering a seen item again costs more than it gains.
 _RARE_REPEATS = 0.01
 _DEFAULTS = {
@@ -72,7 +74,7 @@ class TowerSettings(Settings):
     temperature: float | None = setting(
         None, "Cosine scores are divided by this. Default: from the events per item.", 0.03, 10
     )
-    negatives: int = setting(1000, "Sampled items that a batch is contrasted with.", 1, 16384)
+    negatives: int = setting(500, "Sampled items that each event is contrasted with.", 1, 16384)
     batch_size: int | None = setting(
         None, "Events in a training step. Default: from the size of the log.", 16, 32000
     )
@@ -127,6 +129,9 @@ class TowerSettings(Settings):
     initializer: Literal["scaled", "glorot_normal"] = setting(
         "scaled", "Starting weights: normal at a scale that suits each layer, or Glorot normal."
     )
+    mixed_precision: bool = setting(
+        False, "For GPUs: train the convolutions and score negatives in bfloat16."
+    )
     l2: float = setting(0.0, "L2 penalty on the network, and on the item vectors of a step.", 0, 1)
 
     def __post_init__(self) -> None:
@@ -158,6 +163,10 @@ class TowerSettings(Settings):
         return self.initializer == "glorot_normal"
 
     @property
+    def matmul_dtype(self) -> str:
+        return "bfloat16" if self.mixed_precision else "float32"
+
+    @property
     def reads_content(self) -> bool:
         return self.applies("content") and self.content is not False
 
@@ -172,6 +181,8 @@ class TowerSettings(Settings):
         history = min(history, self.max_length or history)
         reach = max((self.kernel_width or KERNEL_WIDTH) - 1, 1)
         depth = np.clip(np.ceil(np.log2(history / reach + 1)), 2, 6)
+        if self.head == "attention" and history <= RECENT:
+            depth = 2
         decided: dict[str, Any] = _DEFAULTS | {
             "dilations": tuple(2**block for block in range(int(depth))),
             "max_length": None if self.encoder == "conv" else int(np.clip(long_history, 20, 64)),

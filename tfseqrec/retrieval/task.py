@@ -44,4 +44,4 @@ class SampledRetrieval(tfrs.tasks.Retrieval):
             rivals = tf.where(repeat_is_target, MASKED, repeat_scores)
         losses = self._loss(query_embeddings, target, negatives, rivals)
         weight = tf.ones_like(target) if sample_weight is None else sample_weight
-        return tf.reduce_sum(losses * weight) / tf.reduce_sum(weight)
+        return tf.math.divide_no_nan(tf.reduce_sum(losses * weight), tf.reduce_sum(weight))

@@ -1,7 +1,7 @@
 """The tower: item vectors and the query network, trained at every step of packed sequences."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -11,19 +11,27 @@ from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.packing import Steps
 from tfseqrec.data.terms import Terms
 from tfseqrec.keras2 import tfrs
+from tfseqrec.parallel import LANES
 from tfseqrec.retrieval.initializers import item_table
 from tfseqrec.retrieval.items import ContentTable, ItemTable
-from tfseqrec.retrieval.losses import LOSSES, Negatives
-from tfseqrec.retrieval.query import RECENT, Query, QueryNetwork, latest_visits
-from tfseqrec.retrieval.sampling import NegativeSampler
+from tfseqrec.retrieval.losses import LOSSES
+from tfseqrec.retrieval.objective import Objective, Packed
+from tfseqrec.retrieval.query import Query, QueryNetwork
 from tfseqrec.retrieval.settings import TowerSettings
-from tfseqrec.retrieval.stream import Noise, first_visits, trailing
+from tfseqrec.retrieval.stream import Noise
 from tfseqrec.retrieval.task import SampledRetrieval
-from tfseqrec.retrieval.windows import StreamWindows
-from tfseqrec.tensors import MASKED, fitted
+from tfseqrec.tensors import fitted
 
-Packed = dict[str, tf.Tensor]
-_NEVER = np.iinfo(np.int16).max
+_FEWEST_FOR_LANES = 512
+
+
+class _Change(NamedTuple):
+    """Gradients of part of a batch, scaled so that the parts add up to the batch's mean."""
+
+    rows: list[tf.Tensor]  # for each table, [n]
+    of_rows: list[tf.Tensor]  # for each table, [n, width]
+    of_network: list[tf.Tensor]
+    loss: tf.Tensor
 
 
 class Tower(tfrs.Model):
@@ -50,17 +58,11 @@ class Tower(tfrs.Model):
             return ItemTable(item_table(len(item_counts), width, rng, settings.is_glorot), settings)
 
         self.items = (
-            table(settings.dimensions)
-            if terms is None
-            else ContentTable(item_counts, terms, settings, rng)
+            table(settings.dimensions) if terms is None else ContentTable(terms, settings, rng)
         )
         self.one_hot_inputs = table(self.network.encoder.input_width) if settings.one_hot else None
         self.task = SampledRetrieval(LOSSES[settings.loss])
-        # The hinge has no correction for how negatives were drawn, so it needs them uniform.
-        power = 0.0 if settings.loss == "adaptive_hinge" else 0.5
-        # An item without events was perhaps not on offer, so it is no evidence against its terms.
-        weights = np.where(item_counts > 0, item_counts**power + 0.5, 0)
-        self._sampler = NegativeSampler(weights, settings.negatives)
+        self._objective = Objective(self.network, self.task, item_counts)
         self._mean_loss = keras.metrics.Mean("loss")
 
     def dataset(self, steps: Steps) -> tf.data.Dataset:
@@ -75,7 +77,7 @@ class Tower(tfrs.Model):
 
     def item_vectors(self) -> tf.Tensor:
         """`[items, dimensions]` as they are scored: unit vectors, unless the head is "dot"."""
-        return self._scaled(self.items.whole())
+        return self.network.scaled(self.items.whole())
 
     def learnt(self) -> dict[str, np.ndarray]:
         """Every weight by name, and the state of the tables' optimizer; none is an object array."""
@@ -103,41 +105,40 @@ class Tower(tfrs.Model):
     def call(self, views: tf.Tensor) -> Query:
         """`[batch, any]` items, newest first and filled up with -1, give each row's query."""
         views = fitted(views, self.network.history_length)
-        units = self._scaled(self._tables()[0].at(tf.reshape(tf.maximum(views, 0), [-1])))
+        units = self.network.scaled(self._tables()[0].at(tf.reshape(tf.maximum(views, 0), [-1])))
         units = tf.reshape(units, [-1, self.network.history_length, units.shape[-1]])
         return self.network(units, views != NO_ITEM)
 
     def compute_loss(self, inputs: Packed, training: bool = False) -> tf.Tensor:
-        inputs, rows = self._with_negatives(inputs, tf.constant(0, tf.int64))
-        noise = Noise(inputs["seed"] if training else None)
-        return self._loss(self._gathered(rows), inputs, noise)
+        seed = self._seed(tf.constant(0, tf.int64))
+        inputs, rows = self._objective.with_negatives(inputs, seed)
+        return self._objective.loss(self._gathered(rows), inputs, Noise(seed if training else None))
 
     def train_step(self, inputs: Packed) -> dict[str, tf.Tensor]:
         # Rows are gathered and updated outside XLA, which would copy the whole table.
-        inputs, rows = self._with_negatives(inputs, self.optimizer.iterations)
-        if annealing := self.settings.kl_annealing_steps:
-            done = tf.cast(self.optimizer.iterations, tf.float32) / annealing
-            inputs["kl_share"] = tf.minimum(done, 1.0)
-        loss, row_gradients, gradients = self._gradients(
-            self._gathered(rows, inputs["seed"]), inputs
-        )
+        lanes = LANES if inputs["items"].shape[0] >= _FEWEST_FOR_LANES else 1
+        changes = [self._change(inputs, lane, lanes) for lane in range(lanes)]
+        change = tf.nest.map_structure(lambda *parts: tf.stack(parts), *changes)
         rate = self.optimizer.learning_rate
         if isinstance(rate, keras.optimizers.schedules.LearningRateSchedule):
             rate = rate(self.optimizer.iterations)
-        ratio = self.settings.item_learning_rate / self.settings.learning_rate
-        for table, used, change in zip(self._tables(), rows, row_gradients, strict=True):
-            table.update(used, change, ratio * rate, inputs["seed"])
+        rate = self.settings.item_learning_rate / self.settings.learning_rate * rate
+        seed = self._seed(self.optimizer.iterations)
+        for table, rows, gradients in zip(self._tables(), *change[:2], strict=True):
+            gradients = tf.reshape(gradients, [-1, gradients.shape[2]])
+            table.update(tf.reshape(rows, [-1]), gradients, rate, seed)
         if weights := self.network.trainable_weights:
-            self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
+            sums = [tf.reduce_sum(gradients, 0) for gradients in change.of_network]
+            self.optimizer.apply_gradients(zip(sums, weights, strict=True))
         else:
             self.optimizer.iterations.assign_add(1)
-        return self._tracked(loss, inputs)
+        return self._tracked(tf.reduce_sum(change.loss), inputs)
 
     def test_step(self, inputs: Packed) -> dict[str, tf.Tensor]:
         return self._tracked(self.compute_loss(inputs), inputs)
 
     def _tracked(self, loss: tf.Tensor, inputs: Packed) -> dict[str, tf.Tensor]:
-        self._mean_loss.update_state(loss, tf.math.count_nonzero(inputs["targets"] != NO_ITEM))
+        self._mean_loss.update_state(loss, _count(inputs))
         return {"loss": self._mean_loss.result()}
 
     def _tables(self) -> list[ItemTable]:
@@ -155,100 +156,36 @@ class Tower(tfrs.Model):
     def _gathered(self, rows: list[tf.Tensor], seed: tf.Tensor | None = None) -> list[tf.Tensor]:
         return [table.at(used, seed) for table, used in zip(self._tables(), rows, strict=True)]
 
-    def _scaled(self, vectors: tf.Tensor) -> tf.Tensor:
-        return tf.nn.l2_normalize(vectors, -1) if self.network.is_cosine else tf.identity(vectors)
+    def _seed(self, step: tf.Tensor) -> tf.Tensor:
+        return (self.settings.seed * 1_000_003 + step) % 2**32
 
-    def _with_negatives(self, inputs: Packed, step: tf.Tensor) -> tuple[Packed, list[tf.Tensor]]:
-        """The batch with its negatives, and the rows that it uses of each table."""
-        seed = tf.stack([tf.constant(self.settings.seed, tf.int64), step])
-        negatives, weights = self._sampler.draw(seed)
-
-        def column(items: tf.Tensor) -> tf.Tensor:
-            found = tf.minimum(tf.searchsorted(negatives, items), self._sampler.count - 1)
-            return tf.where(tf.gather(negatives, found) == items, found, -1)
-
-        drawn = {
-            "negative_weights": weights,
-            "item_column": column(inputs["items"]),
-            "target_column": column(inputs["targets"]),
-            "seed": (seed[0] * 1_000_003 + step) % 2**32,
+    def _change(self, inputs: Packed, lane: int, lanes: int) -> _Change:
+        """What one of a batch's `lanes` asks for. Each draws negatives of its own."""
+        step, size = self.optimizer.iterations, -(-inputs["items"].shape[0] // lanes)
+        fills = {"items": 0, "targets": NO_ITEM, "position": 0}
+        own = {
+            name: tf.pad(inputs[name], [[0, lanes]], constant_values=fill)[lane * size :][:size]
+            for name, fill in fills.items()
         }
-        position, count = inputs["position"], self._sampler.count
-        if self.settings.unseen_negatives:
-            read, wanted = (
-                first_visits(drawn[name], position, count)
-                for name in ("item_column", "target_column")
-            )
-            drawn["interacted"] = tf.minimum(read, wanted) < _NEVER
-        elif self.settings.seen == "exclude":
-            drawn["first_visits"] = first_visits(drawn["item_column"], position, count)
-        rows = [inputs["items"], tf.maximum(inputs["targets"], 0), negatives]
-        if self.one_hot_inputs is None:
-            return inputs | drawn, [tf.concat(rows, 0)]
-        return inputs | drawn, [rows[0], tf.concat(rows[1:], 0)]
+        own["position"] = tf.minimum(own["position"], tf.range(size))
+        own["share"] = _count(own) / _count(inputs)
+        if annealing := self.settings.kl_annealing_steps:
+            own["kl_share"] = tf.minimum(tf.cast(step, tf.float32) / annealing, 1.0)
+        own, rows = self._objective.with_negatives(own, self._seed(step * lanes + lane))
+        return _Change(rows, *self._gradients(self._gathered(rows, self._seed(step)), own))
 
     @tf.function(jit_compile=True, autograph=False)
     def _gradients(self, vectors: list[tf.Tensor], inputs: Packed) -> tuple[Any, ...]:
         with tf.GradientTape() as tape:
             tape.watch(vectors)
-            loss = self._loss(vectors, inputs, Noise(inputs["seed"]))
+            loss = inputs["share"] * self._objective.loss(vectors, inputs, Noise(inputs["seed"]))
         weights = self.network.trainable_weights
         of_rows, gradients = tape.gradient(loss, [vectors, weights], unconnected_gradients="zero")
         if l2 := self.settings.l2:
-            gradients = [g + l2 * weight for g, weight in zip(gradients, weights, strict=True)]
-        return loss, list(map(tf.convert_to_tensor, of_rows)), gradients
+            penalty = l2 * inputs["share"]
+            gradients = [g + penalty * weight for g, weight in zip(gradients, weights, strict=True)]
+        return list(map(tf.convert_to_tensor, of_rows)), gradients, loss
 
-    def _loss(self, vectors: list[tf.Tensor], inputs: Packed, noise: Noise) -> tf.Tensor:
-        steps, count = inputs["items"].shape[0], self._sampler.count
-        if self.one_hot_inputs is None:
-            vectors = tf.split(self._scaled(vectors[0]), [steps, steps + count])
-        units, candidates = vectors
-        candidates = noise.drop(candidates, self.settings.item_dropout or 0.0)
-        reading = self.network.read_stream(units, inputs["position"], noise)
-        weight = tf.cast(inputs["targets"] != NO_ITEM, tf.float32)
-        query = self.network.query(reading, noise)
-        loss = self._ranking_loss(query, units, candidates, inputs, weight)
-        if not self.network.is_latent:
-            return loss
-        divergence = tf.reduce_sum(self.network.posterior(reading).divergence() * weight)
-        kl_weight = self.settings.kl_weight * inputs.get("kl_share", 1.0)
-        return loss + kl_weight * divergence / tf.reduce_sum(weight)
 
-    def _banned(self, inputs: Packed) -> tf.Tensor | None:
-        """`[steps, negatives]` those that each step ignores, if they are many."""
-        steps, count = inputs["items"].shape[0], self._sampler.count
-        banned = inputs.get("interacted")
-        if "first_visits" in inputs:
-            banned = inputs["first_visits"] <= np.arange(steps, dtype=np.int16)[:, None]
-        if (stride := count // (self.settings.negatives_per_event or count)) > 1:
-            others = tf.range(steps)[:, None] % stride != tf.range(count) % stride
-            banned = others if banned is None else banned | others
-        return banned
-
-    def _ranking_loss(
-        self,
-        query: Query,
-        units: tf.Tensor,
-        candidates: tf.Tensor,
-        inputs: Packed,
-        weight: tf.Tensor,
-    ) -> tf.Tensor:
-        items, targets, position = inputs["items"], inputs["targets"], inputs["position"]
-        positives, negatives = tf.split(candidates, [items.shape[0], self._sampler.count])
-        own = inputs["target_column"][:, None]
-        rivals = Negatives(negatives, inputs["negative_weights"], own, self._banned(inputs))
-        if self.settings.seen == "exclude" or not self.network.is_cosine:
-            return self.task(query.vector, positives, rivals, weight)
-
-        # Recent items are no negatives here: they are scored as repeats, with their bonus.
-        banned = [rivals.banned_columns, trailing(inputs["item_column"], position, RECENT)]
-        recent = latest_visits(trailing(items, position, RECENT))
-        scores = StreamWindows(units).dots(query.vector) + query.bonus
-        return self.task(
-            query.vector,
-            positives,
-            rivals._replace(banned_columns=tf.concat(banned, 1)),
-            weight,
-            tf.where(recent != NO_ITEM, scores, MASKED),
-            (recent == targets[:, None]) & (recent != NO_ITEM),
-        )
+def _count(inputs: Packed) -> tf.Tensor:
+    return tf.math.count_nonzero(inputs["targets"] != NO_ITEM, dtype=tf.float32)

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-RECENT = 12
+from tfseqrec.retrieval.settings import RECENT
+
 _CHUNK = 16
 
 

@@ -1,9 +1,7 @@
 """Recommending for every user of a log, into a file."""
 
 import itertools
-import os
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +17,7 @@ from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.packing import places_in_runs
 from tfseqrec.errors import SettingsError
+from tfseqrec.parallel import mapped
 from tfseqrec.servable.calls import MAX_VALUES, Caller
 
 _SCHEMA = pa.schema(
@@ -75,7 +74,6 @@ def recommend_for_log(
 
     with (
         tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as scratch,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
         tqdm(total=len(lengths), unit="user", disable=quiet or None) as bar,
     ):
         draft = Path(scratch) / path.name
@@ -86,7 +84,7 @@ def recommend_for_log(
                     users[rows] for rows in alike_in_length(lengths[users], model.rows_per_call)
                 ]
                 parts = []
-                for part, asked in zip(pool.map(answer, calls), calls, strict=True):
+                for part, asked in zip(mapped(answer, calls), calls, strict=True):
                     parts.append(part)
                     bar.update(len(asked))
                 table = pa.concat_tables(parts).sort_by("user_id")

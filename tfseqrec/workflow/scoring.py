@@ -1,8 +1,5 @@
 """Scoring a finished model on a log, by the answers that its callers get."""
 
-import itertools
-import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,6 +16,7 @@ from tfseqrec.evaluation.metrics import DECIDING_METRIC, all_gains, places_in_li
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.evaluation.results import compared
 from tfseqrec.evaluation.settings import ScoreSettings
+from tfseqrec.parallel import mapped
 from tfseqrec.servable.calls import MAX_K, MAX_VALUES, Caller
 from tfseqrec.settings import refuse_unknown
 
@@ -40,14 +38,7 @@ def served_lists(model: Caller, cases: Cases, k: int = 20) -> np.ndarray:
             lists[case, : len(answer.item_ids)] = [row_of.get(i, NO_ITEM) for i in answer.item_ids]
 
     batches = cases.batches(log.item_ids, model.rows_per_call, MAX_VALUES // 2)
-    # The first call may trace a graph, which threads must not do at once.
-    for batch in itertools.islice(batches, 1):
-        ask(batch)
-    threads = os.cpu_count() or 1
-    with ThreadPoolExecutor(threads) as pool:
-        # A few at a time, since the histories of all cases together may not fit in memory.
-        while some := list(itertools.islice(batches, 4 * threads)):
-            list(pool.map(ask, some))
+    list(mapped(ask, batches))
     return lists
 
 
