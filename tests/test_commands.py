@@ -26,6 +26,7 @@ def test_events_alone_train_a_model_that_a_new_process_can_ask(tmp_path):
     assert "Published: saved_models/1" in trained.stdout
     assert all(", epoch " in line for line in trained.stderr.splitlines())
     (metrics,) = tmp_path.glob("runs/*/metrics.json")
+    assert f"Report: {metrics.relative_to(tmp_path).with_name('report.html')}" in trained.stdout
     assert json.loads(metrics.read_text())["test"]["retrieval"]["hit_rate@1"] == 1
 
     (tmp_path / "log.csv.gz").unlink()

@@ -72,8 +72,10 @@ def main(given: dict[str, Any]) -> None:
     model = fit(log, test, run_dir=run_dir, export_dir=files.export_dir, **others)
 
     from tfseqrec.evaluation.report import summary
+    from tfseqrec.report.page import REPORT
 
     print(summary(model.metrics))
+    print(f"Report: {run_dir / REPORT}")
     print(f"Metrics and TensorBoard: {run_dir}")
     announce(model.metrics, run_dir, files.export_dir)
 

@@ -24,21 +24,21 @@ _MOST_CUT = 0.1
 _DAY = 86_400 * 10**9
 
 
-def basket_of(log: EventLog) -> np.ndarray:
-    """`[events]` the index of the first event with the same sequence and time."""
-    is_first = (log.position == 0) | (log.clock != np.roll(log.clock, 1))
+def basket_of(log: EventLog, block: slice = slice(None)) -> np.ndarray:
+    """For each event of `block`, the place in it of the first with the same sequence and time."""
+    is_first = log.opens_moment(block)
     return np.flatnonzero(is_first)[np.cumsum(is_first) - 1]
 
 
 def has_baskets(log: EventLog, goal: str) -> bool:
-    basket = basket_of(log)
-    sizes = np.bincount(basket[_is_goal(log, goal)])
-    returning = len(pd.unique(log.sequence[log.position[basket] > 0]))
-    return bool(
-        log.timed
-        and sizes[sizes > 1].sum() >= _LEAST_TIED * max(sizes.sum(), 1)
-        and returning >= _LEAST_RETURNING * len(log.sequence_ids)
-    )
+    tied = events = returning = 0
+    for block in log.blocks() if log.timed else ():
+        basket = basket_of(log, block)
+        sizes = np.bincount(basket[_is_goal(log, goal, block)])
+        tied, events = tied + sizes[sizes > 1].sum(), events + sizes.sum()
+        returning += len(pd.unique(log.sequence[block][log.position[block][basket] > 0]))
+    is_tied = tied >= _LEAST_TIED * max(events, 1)
+    return bool(is_tied and returning >= _LEAST_RETURNING * len(log.sequence_ids))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,7 +57,8 @@ class Baskets:
         marked = pd.unique(basket[events & is_goal])
         whole = np.setdiff1d(marked, basket[~events & is_goal])
         # A basket's first event may be of either type.
-        starts = np.isin(np.arange(len(log)), whole)
+        starts = np.zeros(len(log), bool)
+        starts[whole] = True
         at = np.union1d(*(Cases.among(log, starts, kind).at for kind in ("view", "purchase")))
         if not len(at) or len(whole) < (1 - _MOST_CUT) * len(marked):
             return None
@@ -112,10 +113,10 @@ def basket_results(
     return {
         "baskets": len(cases),
         "mean_size": len(item) / len(cases),
-        "whole_days": not np.any(cases.log.clock % _DAY),
+        "whole_days": not np.any(cases.log.clock[cases.at] % _DAY),
         **compared(gains, cases.sequence, DECIDING_METRIC),
     }
 
 
-def _is_goal(log: EventLog, goal: str) -> np.ndarray:
-    return log.is_order == (goal == "purchase")
+def _is_goal(log: EventLog, goal: str, block: slice = slice(None)) -> np.ndarray:
+    return log.is_order[block] == (goal == "purchase")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 from tensorboard.plugins import projector
 from tensorboard.plugins.hparams import api as hparams
 
@@ -60,3 +61,19 @@ class Board:
 
     def close(self) -> None:
         self._writer.close()
+
+
+def read_curves(folder: Path) -> dict[str, dict[str, list[float]]]:
+    """By fit and figure, a value an epoch. The files hold those from before a resumption too."""
+    found: dict[str, dict[str, dict[int, float]]] = {}
+    for path in sorted(folder.glob("events.*")):
+        for event in LegacyEventFileLoader(str(path)).Load():
+            # Step 0 is for results.
+            for value in event.summary.value if event.step else ():
+                fit, figure = value.tag.split("/", 1)
+                epochs = found.setdefault(fit, {}).setdefault(figure, {})
+                epochs[event.step] = round(float(tf.make_ndarray(value.tensor)), 6)
+    return {
+        fit: {figure: [own[epoch] for epoch in sorted(own)] for figure, own in figures.items()}
+        for fit, figures in found.items()
+    }

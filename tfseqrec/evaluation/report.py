@@ -69,10 +69,9 @@ def _table(
     for name, figures in (results["baselines"] | {key: results[key] for key in stages}).items():
         rows.append([stages.get(name, name.replace("_", " "))])
         for column in columns:
-            bounds = results["intervals"][name][column] if intervals else ()
-            rows[-1].append(
-                ("{:.4f}" + " ({:.4f}-{:.4f})" * intervals).format(figures[column], *bounds)
-            )
+            rows[-1].append(f"{figures[column]:.4f}")
+            if intervals:
+                rows[-1][-1] += " ({:.4f}-{:.4f})".format(*results["intervals"][name][column])
     width = 26 if intervals else 13
     return [f"{label:<16}" + "".join(cell.rjust(width) for cell in cells) for label, *cells in rows]
 

@@ -67,6 +67,7 @@ def fit(
     from tfseqrec.evaluation.board import Board
     from tfseqrec.workflow.fitting import Fit
     from tfseqrec.workflow.gate import Gate
+    from tfseqrec.workflow.reporting import write_report
 
     gate = None
     if export_dir is not None:
@@ -86,6 +87,7 @@ def fit(
         if gate:
             gate.publish(model)
         if run_dir is not None:
+            write_report(Path(run_dir), model, log)
             runs.finish(Path(run_dir), model.metrics)
     return model
 
