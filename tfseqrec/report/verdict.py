@@ -43,7 +43,8 @@ def verdict_of(metrics: Record) -> Verdict:
         return Verdict("good", "Fit to ship: it beats every baseline.", findings)
     if "good" in tones:
         won, other = tasks if leads[0].tone == "good" else reversed(tasks)
-        return Verdict("unclear", f"Mixed: it beats the baselines on {won}, not on {other}.", findings)
+        headline = f"Mixed: it beats the baselines on {won}, not on {other}."
+        return Verdict("unclear", headline, findings)
     if "bad" in tones:
         return Verdict("bad", "Do not ship: a baseline does better.", findings)
     return Verdict("unclear", "Not proven: it is no clear gain on a baseline.", findings)
