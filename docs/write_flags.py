@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfseqrec import train
+from tfseqrec import export, train
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.describe import DescribeSettings
 from tfseqrec.evaluate import EvaluateFiles
@@ -25,6 +25,7 @@ SECTIONS = {
     "Reading logs, in every command that takes --events": [ReadSettings],
     "recommend": [RecommendSettings],
     "evaluate": [EvaluateFiles, ScoreSettings],
+    "export": list(export.SETTINGS),
     "tune, besides those of train": [TuneSettings],
     "experiments, besides the settings of train": [ExperimentSettings],
     "serve": [ServerSettings],

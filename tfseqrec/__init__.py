@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tfseqrec.client import Client
     from tfseqrec.workflow.api import fit, load, open_run
     from tfseqrec.workflow.models import Export, Model
+    from tfseqrec.workflow.refresh import refresh
     from tfseqrec.workflow.scoring import score
 
 # Imported on first use, so that commands which need no TensorFlow start at once.
@@ -31,9 +32,10 @@ _HOMES = {
     "fit": "tfseqrec.workflow.api",
     "load": "tfseqrec.workflow.api",
     "open_run": "tfseqrec.workflow.api",
+    "refresh": "tfseqrec.workflow.refresh",
     "score": "tfseqrec.workflow.scoring",
 }
-__all__ = ["Client", "Export", "Model", "fit", "load", "open_run", "score"]
+__all__ = ["Client", "Export", "Model", "fit", "load", "open_run", "refresh", "score"]
 
 
 def __getattr__(name: str) -> Any:

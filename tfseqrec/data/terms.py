@@ -14,6 +14,7 @@ from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.log import EventLog
 
 MOST_TITLE_WORDS = 32
+TITLE_WORD = "title word:"
 _MOST_DIGITS = 4
 # A number is rounded to the fewest digits at which no value has more than this share of items.
 _COMMONEST_SHARE = 0.3
@@ -86,7 +87,7 @@ def _all_terms(catalogue: Catalogue, every_rounding: bool) -> Iterator[_Found]:
         is_word = pc.not_equal(pc.list_flatten(lists), "")
         coded = pc.list_flatten(lists).filter(is_word).dictionary_encode()
         items = pc.list_parent_indices(lists).filter(is_word).to_numpy()
-        yield _named("title word:", coded.dictionary.to_pylist()), items, coded.indices.to_numpy()
+        yield _named(TITLE_WORD, coded.dictionary.to_pylist()), items, coded.indices.to_numpy()
 
 
 def _named(prefix: str, values: np.ndarray | list[str]) -> np.ndarray:

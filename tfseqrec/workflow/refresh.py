@@ -1,0 +1,77 @@
+"""A finished run's model on today's catalogue, with no training."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfseqrec.data.catalogue import Catalogue
+from tfseqrec.data.tables import Source
+from tfseqrec.data.terms import TITLE_WORD
+from tfseqrec.data.today import TodaySettings, known_items, read_today, with_withdrawn
+from tfseqrec.errors import SettingsError
+from tfseqrec.servable.scorer import Scorer
+from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.settings import refuse_unknown
+from tfseqrec.workflow.models import Model
+from tfseqrec.workflow.saved import SavedRun, open_run
+
+
+def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -> Model:
+    """The model of a finished run, ready for `export`. `metrics["catalogue"]` says what changed.
+
+    Args:
+        run_dir: The run's folder, which is only read.
+        items: Today's whole catalogue. New items join by their attributes. Those that it marks
+            unavailable, or lacks, are never recommended. None keeps the run's catalogue.
+        **settings: The other flags of `tfseqrec.export`, such as `index="exact"`.
+    """
+    refuse_unknown(settings, TodaySettings, IndexSettings)
+    reading = {name: settings.pop(name) for name in vars(TodaySettings()) if name in settings}
+    reading = {name: value for name, value in reading.items() if value is not None}
+    if items is None and reading:
+        raise SettingsError(f"--{next(iter(reading))} is about --items; give that, or drop it.")
+    run = open_run(run_dir)
+    chosen = _index_settings(run.settings.index, settings)
+    changes: dict[str, Any] = {}
+    if items is None:
+        stage = run.stage()
+    else:
+        known = known_items(run.log)
+        reads_names = any(word.startswith(TITLE_WORD) for word in run.learnt.words)
+        today = with_withdrawn(read_today(items, run.log, known, reads_names, reading), known)
+        stage = run.stage(today)
+        changes["catalogue"] = _changes(run, known, today, stage.log.item_ids)
+    index = stage.index(chosen, for_export=True)
+    changes |= {"index": index.description, "settings": run.settings.flat() | vars(chosen)}
+    scorer = Scorer(stage.retriever, index, stage.attributes, run.verdict.second_stage(stage))
+    return Model(stage, scorer, run.metrics | changes)
+
+
+def _index_settings(of_run: IndexSettings, given: dict[str, Any]) -> IndexSettings:
+    base = IndexSettings() if given.get("index") == "exact" else of_run
+    return dataclasses.replace(base, **given)
+
+
+def _changes(
+    run: SavedRun, known: Catalogue, today: Catalogue, item_ids: np.ndarray
+) -> dict[str, Any]:
+    """Counts against the run. `item_ids` are those that the model knows now."""
+    trained, listed = pd.Index(run.learnt.item_ids), _available(today)
+    before, now = trained.intersection(_available(known)), listed.intersection(pd.Index(item_ids))
+    joins = len(run.learnt.words) or run.learnt.cluster_of_item is not None
+    return {
+        "available": len(now),
+        "joined": len(now.difference(trained, sort=False)),
+        "back_in_stock": len(now.intersection(trained).difference(before, sort=False)),
+        "withdrawn": len(before.difference(listed, sort=False)),
+        "could_not_join": len(listed) - len(now),
+        "why_not": "no attribute that the model knows" if joins else "the model knows only ids",
+    }
+
+
+def _available(catalogue: Catalogue) -> pd.Index:
+    ids = catalogue.item_ids
+    return pd.Index(ids if catalogue.available is None else ids[catalogue.available])
