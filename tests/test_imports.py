@@ -19,7 +19,7 @@ LAYERS = [
     "data server",
     "cli progress",
     "settings",
-    "errors files keras2",
+    "errors files keras2 parallel",
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}
 FILES = [path for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
