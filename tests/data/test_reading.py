@@ -46,6 +46,11 @@ def test_rows_without_a_user_fall_back_to_their_session(read_text, histories, no
     assert log.dropped == {"no user or session": 1}
 
 
+def test_a_visit_joins_the_one_user_who_logs_in_during_it(read_text, histories):
+    log = read_text("user,session,item\n,s,A\nann,s,B\n,t,C\nann,t,D\nbo,t,E\n,,F\nbo,,G\n")
+    assert histories(log) == {"ann": ["A", "B", "D"], "session:t": ["C"], "bo": ["E", "G"]}
+
+
 def test_a_user_named_like_a_session_stays_apart(read_text, histories):
     log = read_text("user,session,item\nsession:1,9,A\n,1,B\n")
     assert list(histories(log).values()) == [["A"], ["B"]]
@@ -116,6 +121,8 @@ def test_any_log_reads_as_a_plain_stable_sort_does(histories, rows):
     rows = [("1", "1", "A", 1_700_000_002), *rows]
     expected = {}
     for user, session, item, _ in sorted(rows, key=lambda row: row[3]):
+        logins = {row[0] for row in rows if row[0] and session and row[1] == session}
+        user = user or (logins.pop() if len(logins) == 1 else "")
         if user or session:
             expected.setdefault(user or f"session:{session}", []).append(item)
     frame = pd.DataFrame(rows, columns=["user", "session", "item", "time"])

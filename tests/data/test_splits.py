@@ -92,3 +92,9 @@ def test_the_fingerprint_tells_other_orders_and_attributes_apart():
     logs = [typed_log("abab"), typed_log("abAb"), *(log_of(["abab"], items) for items in brands)]
     prints = [str(split_log(log, SplitSettings()).fingerprint()) for log in [*logs, logs[-1]]]
     assert len(set(prints)) == 4
+
+
+def test_a_last_day_that_exceeds_the_share_is_still_held_out(read_text):
+    days = [1, 1, 1, 2, 2, 2, 3, 3, 3]
+    log = read_text("user,item,date\n" + "".join(f"u,A,2024-01-0{day}\n" for day in days))
+    assert split_log(log, SplitSettings()).part.tolist() == [day - 1 for day in days]

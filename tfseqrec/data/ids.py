@@ -62,7 +62,10 @@ def as_item_ids(column: Column) -> Column:
 def sequences_of(
     user: Spool | None, session: Spool | None, placeholders: tuple[str, ...] | None
 ) -> Column:
-    """Each row's user, else its session, else "". At least one of the columns is given."""
+    """Each row's user, else its session's one user, else its session, else "".
+
+    At least one of the columns is given.
+    """
     known = [ids for ids in (user, session) if ids is not None]
     users = _without_placeholders(as_ids(known[0].coded()), placeholders)
     anonymous = users.spread(users.values == "")
@@ -72,11 +75,26 @@ def sequences_of(
     prefix = "session:"
     while users.values.str.startswith(prefix).any():
         prefix = "_" + prefix
-    codes = users.codes
-    has_session = sessions.spread(sessions.values != "")
-    codes[anonymous] = np.where(has_session, len(users.values) + sessions.codes, codes[anonymous])
+    owner = _only_user(sessions.values, known[1], users)
+    sequence = np.where(owner >= 0, owner, len(users.values) + np.arange(len(owner)))
+    sequence[sessions.values == ""] = users.codes[anonymous.argmax()]
+    users.codes[anonymous] = sessions.spread(sequence.astype(np.int32))
     values = pd.concat([users.values, prefix + sessions.values], ignore_index=True)
-    return Column(users.name, codes, values)
+    return Column(users.name, users.codes, values)
+
+
+def _only_user(wanted: pd.Series, sessions: Spool, users: Column) -> np.ndarray:
+    """`[wanted]` the user who logged in during each session, or -1 if none or several did."""
+    lowest, highest = np.full(len(wanted), len(users.values)), np.full(len(wanted), -1)
+    is_user, names, end = (users.values != "").to_numpy(), pa.array(wanted), 0
+    for piece in sessions.pieces():
+        user, end = users.codes[end : end + len(piece.codes)], end + len(piece.codes)
+        piece = without_float_ending(piece)
+        session = piece.spread(pc.index_in(pa.array(piece.values), names).fill_null(-1).to_numpy())
+        both = (session >= 0) & is_user[user]
+        np.minimum.at(lowest, session[both], user[both].astype(np.int64))
+        np.maximum.at(highest, session[both], user[both].astype(np.int64))
+    return np.where(lowest == highest, highest, -1)
 
 
 def _without_placeholders(ids: Column, placeholders: tuple[str, ...] | None) -> Column:

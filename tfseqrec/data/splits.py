@@ -125,6 +125,8 @@ def _newest(log: EventLog, among: np.ndarray, share: float, settings: SplitSetti
         # Cutting at a value of the clock keeps events that share a time on one side.
         clock = arrays.selected(log.clock, among)
         cut = np.quantile(clock, 1 - share, method="lower", overwrite_input=True)
+        if clock.min() < cut == clock.max():  # The last day or basket alone exceeds the share.
+            cut -= 1
         return among & (log.clock > cut)
     newest = np.zeros(len(log), bool)
     last = np.full(len(log.sequence_ids), len(log))
