@@ -58,6 +58,13 @@ def test_a_headerless_items_file_in_its_own_encoding(read_text):
     assert decoded(log.items.labels["column 3"]) == [["Crime", "Drama"], ["Crime"]]
 
 
+@pytest.mark.parametrize("typed", ["token_seq", "TOKEN_SEQ", "Token Seq"])
+def test_typed_headers_in_any_spelling_and_accents_in_either_form(read_text, typed):
+    items = read_text(EVENTS, f"id,title:{typed},class:{typed}\nA,Le\u0301on 2,x y\n").items
+    assert decoded(items.labels[f"class:{typed}"]) == [["x", "y"]]
+    assert items.names.tolist() == ["L\u00e9on 2"]
+
+
 def test_lists_are_multi_valued_and_bounded(tmp_path):
     frame = pd.DataFrame({"sku": [1, 2, 3], "tags": [["a", "b"], None, [*map(str, range(99))]]})
     frame.to_parquet(tmp_path / "items.parquet")

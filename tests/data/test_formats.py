@@ -112,6 +112,7 @@ def test_a_first_row_of_words_is_not_taken_for_a_header(read_text, histories):
         ("user,item\n1,A\n1\n" + "1,B\n" * 50, {}, "fewer than 2 values on line 3"),
         ("user,item\n" + "1,B\n" * 500 + "1,A,x\n", {}, "more than 2 values on line 502"),
         ("5,A,9\n" + "1,B\n" * 9, {"user_column": 1, "item_column": 2}, "line 2"),
+        ("Clicks\n" + BODY, POSITIONS, "fewer than 3 values on line 1"),
         ('user,item\n1,"A\n1,B\n', {}, "quote"),
         ("user,item\n1,é\n".encode("latin-1"), {}, "--encoding"),
         (gzip.compress(CSV.encode())[:-12], {}, "cannot be read"),

@@ -113,3 +113,8 @@ def test_times_under_an_unknown_name_are_not_ignored(read_text, histories, times
 def test_finer_times_beside_bare_dates_are_not_ignored(read_text):
     with pytest.raises(DataError, match=r"only dates, and 'at' .*--time_offset_column"):
         read_text("user,item,date,at\n1,A,2023-11-14,09:00\n")
+
+
+def test_offsets_with_thousands_marks_are_not_read_as_fractions(read_text):
+    with pytest.raises(DataError, match=r"'1,200', whose mark may stand for decimals or thousands"):
+        read_text("user;item;date;timeframe\n1;B;2023-11-14;1,200\n1;A;2023-11-14;900\n")

@@ -37,12 +37,14 @@ def attribute_of(column: Column, kind: str | None, settings: ReadSettings) -> pd
                 f"{column.example(unread)}, which is not a number; mend it, or read the column "
                 "as categories with --categorical_attributes."
             )
-        is_measure = names.MEASURE.fullmatch(name) or column.name.endswith(":float")
+        is_measure = names.MEASURE.fullmatch(name) or names.declared_type(column.name) == "float"
         if not unread.any() and (kind or is_amount or is_measure or (numbers % 1 > 0).any()):
             return pd.Series(column.spread(numbers))
 
     column = without_float_ending(column)
-    if kind != "name" and column.name.endswith(":token_seq"):
+    if kind == "name":
+        column = column.rewritten(column.values.str.normalize("NFC"))
+    elif names.declared_type(column.name) == "tokenseq":
         column = column.rewritten(column.values.str.replace(" ", "|"))
     categories = pd.Categorical(column.values.mask(column.values == ""))
     return pd.Series(categories.take(column.codes))

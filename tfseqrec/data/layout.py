@@ -57,7 +57,8 @@ def find_layout(
                 return Layout(separator, number + 1, row)
     if header == "yes":
         return Layout(separator, first + 1, rows[first])
-    return Layout(separator, first, [""] * len(rows[first]))
+    # A title and a broken row look alike here. At the full width, either is reported by its line.
+    return Layout(separator, first, [""] * max(len(rows[first]), _usual_width(rows)[0]))
 
 
 def _cells(line: str, separator: str) -> list[str]:

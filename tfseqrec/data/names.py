@@ -2,10 +2,18 @@
 
 import re
 
+_TYPE = r":(token|float)([_ ]?seq)?$"
+
 
 def plain(name: str) -> str:
     """Reduces "Customer ID", "customer_id" and "customer_id:token" to "customerid"."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
+    return re.sub(_TYPE + r"|[\W_]", "", name.casefold())
+
+
+def declared_type(name: str) -> str:
+    """What a typed header says: "token", "tokenseq", "float", "floatseq", or else ""."""
+    found = re.search(_TYPE, name.casefold())
+    return plain(found[0][1:]) if found else ""
 
 
 def _ids(*nouns: str) -> tuple[str, ...]:

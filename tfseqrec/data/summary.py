@@ -83,10 +83,10 @@ def _baskets(summary: dict[str, Any]) -> str:
         return "none"
     share = summary["events_in_baskets"] / summary["events"]
     text = (
-        f"{summary['baskets']:,} groups that share a time hold {share:.1%} of events; "
-        f"{summary['sequences_with_a_next_basket']:,} sequences go on after one"
+        f"{summary['baskets']:,}, with {share:.1%} of events; "
+        f"sequences that go on after one: {summary['sequences_with_a_next_basket']:,}"
     )
-    doubt = "; these may be whole days of clicks, kept in file order"
+    doubt = "; they may be whole days of clicks, kept in file order"
     return text if summary["times_of_day"] else text + doubt
 
 

@@ -76,8 +76,15 @@ def parse_times(column: Spool, time_format: str | None) -> np.ndarray:
 
 def parse_offsets(column: Spool) -> np.ndarray:
     """`[rows]` nanoseconds to add to a date, from times of day or from milliseconds."""
-    if holds_clock_times(column.sample()):
+    values = column.sample()
+    if holds_clock_times(values):
         return _complete(column, _read(column, "on_day(DATE '1970-01-01', t)"))
+    marked = values[values.str.contains("[.,]")]
+    if _mostly(marked, r"[1-9]\d{0,2}([.,]\d{3})+") == 1:
+        raise DataError(
+            f"Column {column.name!r} has {marked.iloc[0]!r}, whose mark may stand for decimals or "
+            "thousands; write whole milliseconds without marks."
+        )
     return _complete(column, _scaled(column, _UNITS["ms"]))
 
 
