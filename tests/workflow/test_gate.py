@@ -54,7 +54,8 @@ def first_night(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     items = pd.DataFrame({"item_id": range(150), "available": np.arange(150) % 3 == 0})
     log = tfseqrec.load(walks(700), items)
-    return folder, tfseqrec.fit(log, export_dir=folder, quiet=True, **QUICK)
+    test = tfseqrec.load(walks(800)[6 * 760 :])
+    return folder, tfseqrec.fit(log, test, export_dir=folder, quiet=True, **QUICK)
 
 
 @pytest.fixture
@@ -87,8 +88,10 @@ def test_a_good_retrain_is_published_and_a_crippled_one_held_back(folder, tmp_pa
     assert gate["cases"] == sum((new["item_id"] % 3 == 0) & (new.index % 6 > 0))
     assert gate["live"] > 0.8 and gate["candidate"] > 0.8
 
-    walks(800).to_csv(tmp_path / "log.csv", index=False)
-    files = {"events": tmp_path / "log.csv", "run_dir": tmp_path / "run", "export_dir": folder}
+    walks(765).to_csv(tmp_path / "log.csv", index=False)
+    walks(800)[6 * 765 :].to_csv(tmp_path / "test.csv", index=False)
+    files = {"events": tmp_path / "log.csv", "test_events": tmp_path / "test.csv"}
+    files |= {"run_dir": tmp_path / "run", "export_dir": folder}
     with pytest.raises(HeldBackError, match=r"clearly worse than version 2.*tfseqrec\.export"):
         train.main(files | QUICK | {"epochs": 1, "learning_rate": 1e-7, "item_learning_rate": 1e-7})
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())

@@ -20,7 +20,7 @@ def check_in_stock(log: EventLog, by_attributes: bool) -> None:
     gone = log.items.item_ids[~log.items.available]
 
     def offers(item_ids: np.ndarray) -> bool:
-        return not pd.Index(item_ids).isin(gone).all()
+        return not pd.Index(item_ids, object).isin(gone).all()
 
     knows_one = offers(log.item_ids) or (by_attributes and offers(with_terms(log)[0].item_ids))
     if not (knows_one and log.items.available.any()):
@@ -32,4 +32,4 @@ def withdrawn_strangers(log: EventLog) -> np.ndarray:
     if log.items is None or log.items.available is None:
         return log.item_ids[:0]
     gone = log.items.item_ids[~log.items.available]
-    return gone[~pd.Index(gone).isin(log.item_ids)]
+    return gone[~pd.Index(gone, object).isin(log.item_ids)]

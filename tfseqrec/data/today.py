@@ -65,7 +65,7 @@ def read_today(
         if not is_retyped:
             raise
         raise DataError(f"{cause}the model reads it as numbers, so mend it, {_RETRAIN}.") from None
-    if not pd.Index(today.item_ids).isin(known.item_ids).any():
+    if not pd.Index(today.item_ids, object).isin(known.item_ids).any():
         raise DataError(
             f"The items file has none of the run's ids: it has {today.item_ids[:3].tolist()}, the "
             f"run {known.item_ids[:3].tolist()}; check --items, --items_id_column and --run_dir."
@@ -83,7 +83,7 @@ def read_today(
 
 def with_withdrawn(today: Catalogue, known: Catalogue) -> Catalogue:
     """`today`, followed by the `known` items that it lacks: as they were, but unavailable."""
-    gone = ~pd.Index(known.item_ids).isin(today.item_ids)
+    gone = ~pd.Index(known.item_ids, object).isin(today.item_ids)
     listed = len(today.item_ids)
 
     def joined(new: np.ndarray | None, old: np.ndarray | None, blank: Any) -> np.ndarray:
@@ -142,7 +142,7 @@ def _check_columns(
 
 def _check_values(today: Catalogue, known: Catalogue) -> None:
     """Refuses a column that has been emptied, or that has codes in place of names, say."""
-    rows = pd.Index(known.item_ids).get_indexer(today.item_ids)
+    rows = pd.Index(known.item_ids, object).get_indexer(today.item_ids)
     rows = rows[rows >= 0]
     for name, own in today.labels.items():
         old = known.labels[name]

@@ -1,6 +1,7 @@
 """Writing an export as the next numbered version of a folder, all at once or not at all."""
 
 import contextlib
+import gc
 import json
 import os
 import shutil
@@ -85,6 +86,21 @@ def read_description(version: Path) -> dict[str, Any]:
     return description
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+# A fifth of the time would go to scanning new graphs for garbage, and to AutoGraph rewriting
+# TensorFlow's own wrappers.
+@_without_collection()
+@tf.autograph.experimental.do_not_convert
 def _save(functions: Mapping[str, Any], folder: Path, uses_scann: bool) -> None:
     concrete = {name: function.get_concrete_function() for name, function in functions.items()}
     # Holding only the variables in use keeps out optimizer state and Keras's own traces.

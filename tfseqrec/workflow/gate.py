@@ -134,9 +134,9 @@ class Gate:
 
         # Both choose among the same items: what the live one has withdrawn is no target or rival.
         gone = _withdrawn(export, pd.unique(np.concatenate([log.item_ids, stage.log.item_ids])))
-        cases = cases.take(~pd.Index(log.item_ids).isin(gone)[log.item[cases.at]])
+        cases = cases.take(~pd.Index(log.item_ids, object).isin(gone)[log.item[cases.at]])
         cases = self._checked(cases).sample(_MOST_CASES, self._settings.tower.seed)
-        offered = ~pd.Index(stage.log.item_ids).isin(gone)
+        offered = ~pd.Index(stage.log.item_ids, object).isin(gone)
         index = stage.index(self._settings.index, for_export=False, available=offered)
         candidate = Model(stage, Scorer(stage.retriever, index, stage.attributes, second), {})
         old, new = (gains(served_ranks(m, cases), DECIDING_METRIC) for m in (export, candidate))

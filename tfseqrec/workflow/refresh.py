@@ -59,8 +59,11 @@ def _changes(
     run: SavedRun, known: Catalogue, today: Catalogue, item_ids: np.ndarray
 ) -> dict[str, Any]:
     """Counts against the run. `item_ids` are those that the model knows now."""
-    trained, listed = pd.Index(run.learnt.item_ids), _available(today)
-    before, now = trained.intersection(_available(known)), listed.intersection(pd.Index(item_ids))
+    trained, listed = pd.Index(run.learnt.item_ids, object), _available(today)
+    before, now = (
+        trained.intersection(_available(known)),
+        listed.intersection(pd.Index(item_ids, object)),
+    )
     joins = len(run.learnt.words) or run.learnt.cluster_of_item is not None
     return {
         "available": len(now),
@@ -74,4 +77,4 @@ def _changes(
 
 def _available(catalogue: Catalogue) -> pd.Index:
     ids = catalogue.item_ids
-    return pd.Index(ids if catalogue.available is None else ids[catalogue.available])
+    return pd.Index(ids if catalogue.available is None else ids[catalogue.available], object)
