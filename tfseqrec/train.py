@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tfseqrec import cli
+from tfseqrec.cluster import join_cluster
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import HeldBackError, SettingsError
@@ -66,6 +67,9 @@ def announce(metrics: dict[str, Any], run_dir: Path, export_dir: str) -> None:
 
 
 def main(given: dict[str, Any]) -> None:
+    if not join_cluster():
+        print("The first task of TF_CONFIG has ended; its output tells how.")
+        return
     files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
     others = {name: given[name] for name in given.keys() - vars(files) - vars(reading).keys()}
     (log, test), run_dir = read_logs(given), files.run_folder()

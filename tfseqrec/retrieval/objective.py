@@ -7,6 +7,7 @@ from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.retrieval.losses import Negatives
 from tfseqrec.retrieval.query import Query, QueryNetwork, latest_visits
 from tfseqrec.retrieval.sampling import NegativeSampler
+from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.stream import Noise, first_visits, trailing
 from tfseqrec.retrieval.task import SampledRetrieval
 from tfseqrec.retrieval.windows import RECENT, StreamWindows
@@ -20,15 +21,15 @@ class Objective:
     """Draws negatives for a stream, and gives the stream's loss against them.
 
     Args:
-        network: Reads the stream.
+        settings: Filled in.
         task: Sets targets against negatives.
         item_counts: `[items]` how often each item occurs.
     """
 
     def __init__(
-        self, network: QueryNetwork, task: SampledRetrieval, item_counts: np.ndarray
+        self, settings: TowerSettings, task: SampledRetrieval, item_counts: np.ndarray
     ) -> None:
-        self._network, self._task, self._settings = network, task, network.settings
+        self._task, self._settings = task, settings
         # The hinge has no correction for how negatives were drawn, so it needs them uniform.
         power = 0.0 if self._settings.loss == "adaptive_hinge" else 0.5
         # An item without events was perhaps not on offer, so it is no evidence against its terms.
@@ -63,9 +64,11 @@ class Objective:
             return inputs | drawn, [rows[0], tf.concat(rows[1:], 0)]
         return inputs | drawn, [tf.concat(rows, 0)]
 
-    def loss(self, vectors: list[tf.Tensor], inputs: Packed, noise: Noise) -> tf.Tensor:
+    def loss(
+        self, network: QueryNetwork, vectors: list[tf.Tensor], inputs: Packed, noise: Noise
+    ) -> tf.Tensor:
         """The mean over steps. `inputs` and the rows of `vectors` are from `with_negatives`."""
-        network, steps = self._network, inputs["items"].shape[0]
+        steps = inputs["items"].shape[0]
         if not self._settings.one_hot:
             vectors = tf.split(network.scaled(vectors[0]), [steps, steps + self._sampler.count])
         units, candidates = vectors
@@ -106,7 +109,7 @@ class Objective:
             inputs["target_column"][:, None],
             self._banned(inputs),
         )
-        if self._settings.seen == "exclude" or not self._network.is_cosine:
+        if self._settings.seen == "exclude" or self._settings.head == "dot":
             return self._task(query.vector, positives, rivals, weight)
 
         # Recent items are no negatives here: they are scored as repeats, with their bonus.

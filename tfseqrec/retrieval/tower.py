@@ -1,7 +1,6 @@
 """The tower: item vectors and the query network, trained at every step of packed sequences."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,21 +16,13 @@ from tfseqrec.retrieval.items import ContentTable, ItemTable
 from tfseqrec.retrieval.losses import LOSSES
 from tfseqrec.retrieval.objective import Objective, Packed
 from tfseqrec.retrieval.query import Query, QueryNetwork
+from tfseqrec.retrieval.replicas import Gradients, Replica, training_devices
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.stream import Noise
 from tfseqrec.retrieval.task import SampledRetrieval
 from tfseqrec.tensors import fitted
 
 _FEWEST_FOR_LANES = 512
-
-
-class _Change(NamedTuple):
-    """Gradients of part of a batch, scaled so that the parts add up to the batch's mean."""
-
-    rows: list[tf.Tensor]  # for each table, [n]
-    of_rows: list[tf.Tensor]  # for each table, [n, width]
-    of_network: list[tf.Tensor]
-    loss: tf.Tensor
 
 
 class Tower(tfrs.Model):
@@ -62,7 +53,9 @@ class Tower(tfrs.Model):
         )
         self.one_hot_inputs = table(self.network.encoder.input_width) if settings.one_hot else None
         self.task = SampledRetrieval(LOSSES[settings.loss])
-        self._objective = Objective(self.network, self.task, item_counts)
+        self._objective = Objective(settings, self.task, item_counts)
+        devices = [None, *training_devices()[1:]]
+        self._replicas = [Replica(self.network, self._objective, device) for device in devices]
         self._mean_loss = keras.metrics.Mean("loss")
 
     def dataset(self, steps: Steps) -> tf.data.Dataset:
@@ -112,19 +105,23 @@ class Tower(tfrs.Model):
     def compute_loss(self, inputs: Packed, training: bool = False) -> tf.Tensor:
         seed = self._seed(tf.constant(0, tf.int64))
         inputs, rows = self._objective.with_negatives(inputs, seed)
-        return self._objective.loss(self._gathered(rows), inputs, Noise(seed if training else None))
+        noise = Noise(seed if training else None)
+        return self._objective.loss(self.network, self._gathered(rows), inputs, noise)
 
     def train_step(self, inputs: Packed) -> dict[str, tf.Tensor]:
         # Rows are gathered and updated outside XLA, which would copy the whole table.
-        lanes = LANES if inputs["items"].shape[0] >= _FEWEST_FOR_LANES else 1
-        changes = [self._change(inputs, lane, lanes) for lane in range(lanes)]
-        change = tf.nest.map_structure(lambda *parts: tf.stack(parts), *changes)
+        for replica in self._replicas:
+            replica.catch_up()
+        size = inputs["items"].shape[0] // len(self._replicas)
+        lanes = len(self._replicas) * (LANES if size >= _FEWEST_FOR_LANES else 1)
+        parts = [self._lane(inputs, lane, lanes) for lane in range(lanes)]
+        used, change = tf.nest.map_structure(lambda *each: tf.stack(each), *parts)
         rate = self.optimizer.learning_rate
         if isinstance(rate, keras.optimizers.schedules.LearningRateSchedule):
             rate = rate(self.optimizer.iterations)
         rate = self.settings.item_learning_rate / self.settings.learning_rate * rate
         seed = self._seed(self.optimizer.iterations)
-        for table, rows, gradients in zip(self._tables(), *change[:2], strict=True):
+        for table, rows, gradients in zip(self._tables(), used, change.of_rows, strict=True):
             gradients = tf.reshape(gradients, [-1, gradients.shape[2]])
             table.update(tf.reshape(rows, [-1]), gradients, rate, seed)
         if weights := self.network.trainable_weights:
@@ -159,8 +156,8 @@ class Tower(tfrs.Model):
     def _seed(self, step: tf.Tensor) -> tf.Tensor:
         return (self.settings.seed * 1_000_003 + step) % 2**32
 
-    def _change(self, inputs: Packed, lane: int, lanes: int) -> _Change:
-        """What one of a batch's `lanes` asks for. Each draws negatives of its own."""
+    def _lane(self, inputs: Packed, lane: int, lanes: int) -> tuple[list[tf.Tensor], Gradients]:
+        """The rows and gradients of one of a batch's `lanes`, each with negatives of its own."""
         step, size = self.optimizer.iterations, -(-inputs["items"].shape[0] // lanes)
         fills = {"items": 0, "targets": NO_ITEM, "position": 0}
         own = {
@@ -172,19 +169,8 @@ class Tower(tfrs.Model):
         if annealing := self.settings.kl_annealing_steps:
             own["kl_share"] = tf.minimum(tf.cast(step, tf.float32) / annealing, 1.0)
         own, rows = self._objective.with_negatives(own, self._seed(step * lanes + lane))
-        return _Change(rows, *self._gradients(self._gathered(rows, self._seed(step)), own))
-
-    @tf.function(jit_compile=True, autograph=False)
-    def _gradients(self, vectors: list[tf.Tensor], inputs: Packed) -> tuple[Any, ...]:
-        with tf.GradientTape() as tape:
-            tape.watch(vectors)
-            loss = inputs["share"] * self._objective.loss(vectors, inputs, Noise(inputs["seed"]))
-        weights = self.network.trainable_weights
-        of_rows, gradients = tape.gradient(loss, [vectors, weights], unconnected_gradients="zero")
-        if l2 := self.settings.l2:
-            penalty = l2 * inputs["share"]
-            gradients = [g + penalty * weight for g, weight in zip(gradients, weights, strict=True)]
-        return list(map(tf.convert_to_tensor, of_rows)), gradients, loss
+        replica = self._replicas[lane % len(self._replicas)]
+        return rows, replica.gradients(self._gathered(rows, self._seed(step)), own)
 
 
 def _count(inputs: Packed) -> tf.Tensor:

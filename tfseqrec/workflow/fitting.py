@@ -17,6 +17,7 @@ from tfseqrec.errors import DataError
 from tfseqrec.evaluation.baskets import Baskets
 from tfseqrec.evaluation.board import Board
 from tfseqrec.progress import Progress
+from tfseqrec.retrieval.replicas import training_devices
 from tfseqrec.servable.index import index_kind
 from tfseqrec.servable.scorer import Scorer
 from tfseqrec.workflow import saved
@@ -118,6 +119,7 @@ class Fit:
             "data": {"dropped": dict(self._split.log.dropped), **self._split.summary()},
             "settings": self._settings.flat(),
             "seconds": self._seconds,
+            "devices": training_devices(),
         }
         if run_dir:
             saved.save(run_dir, stage, verdict, self._settings)
