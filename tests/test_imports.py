@@ -17,7 +17,7 @@ LAYERS = [
     "retrieval baselines",
     "tensors",
     "data server",
-    "cli progress",
+    "cli cluster progress",
     "settings",
     "errors files keras2 parallel",
 ]
