@@ -13,7 +13,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # How many parts of a training batch are worked on at once.
 LANES = 2
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 def mapped(function: Callable[[_In], _Out], values: Iterable[_In]) -> Iterator[_Out]:

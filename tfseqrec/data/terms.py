@@ -64,8 +64,8 @@ def with_terms(log: EventLog, known: np.ndarray | None = None) -> tuple[EventLog
     columns = pd.Series(np.arange(len(found)), found).groupby(level=0).first()
     of_items = of_items[:, columns.reindex(known, fill_value=-1).to_numpy()]
     kept = (np.arange(len(item_ids)) < len(log.item_ids)) | (np.diff(of_items.indptr) > 0)
-    terms = Terms(np.asarray(known, object), of_items[kept].sorted_indices())
-    return dataclasses.replace(log, item_ids=item_ids[kept]), terms
+    log = dataclasses.replace(log, item_ids=item_ids[kept])
+    return log, Terms(np.asarray(known, object), of_items[kept].sorted_indices())
 
 
 def _all_terms(catalogue: Catalogue, every_rounding: bool) -> Iterator[_Found]:

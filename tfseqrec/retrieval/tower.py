@@ -143,7 +143,8 @@ class Tower(tfrs.Model):
         return [self.items] if self.one_hot_inputs is None else [self.one_hot_inputs, self.items]
 
     def _by_name(self) -> dict[str, tf.Variable]:
-        parts = {"network": dict(enumerate(self.network.weights)), "items": self.items.own.state}
+        network = {str(number): weight for number, weight in enumerate(self.network.weights)}
+        parts = {"network": network, "items": self.items.own.state}
         if self.one_hot_inputs is not None:
             parts["inputs"] = self.one_hot_inputs.own.state
         if isinstance(self.items, ContentTable):
