@@ -11,6 +11,7 @@ from tfseqrec.data.cases import Cases
 from tfseqrec.errors import DataError, SettingsError
 from tfseqrec.evaluation.report import scores_as_text
 from tfseqrec.servable.calls import Caller, Recommendations
+from tfseqrec.server.running import Server
 from tfseqrec.workflow.scoring import score, served_lists, served_ranks
 
 
@@ -76,6 +77,13 @@ def test_a_log_of_baskets_is_also_scored_on_those():
     assert score(model, log)["next_basket"]["final"]["recall@20"] == pytest.approx(7 / 18)
 
 
+def test_cases_that_the_model_may_have_been_trained_on_are_counted():
+    log, model = basket_log("a b c d"), Alphabet()
+    assert score(model, log)["not_newer_than_model"] is None
+    model.description["trained_on"] = {"timed": True, "last": log.clock[2]}
+    assert score(model, log)["not_newer_than_model"] == 2
+
+
 @pytest.mark.parametrize(
     ("logs", "settings", "error", "message"),
     [
@@ -120,4 +128,16 @@ def test_the_command_samples_and_agrees_with_the_model_on_shuffled_rows(
     assert printed["final"] == pytest.approx(expected["final"])
     low, high = printed["intervals"]["final"]["mrr@20"]
     evaluate.main(flags)
-    assert f"{expected['final']['mrr@20']:.4f} ({low:.4f}-{high:.4f})" in capsys.readouterr().out
+    table = capsys.readouterr().out
+    assert f"{expected['final']['mrr@20']:.4f} ({low:.4f}-{high:.4f})" in table
+    assert "99 of the cases are no newer than the model's training events" in table
+
+
+def test_a_client_gets_the_ranks_of_the_model(shop_model, exact_export, events):
+    cases = every_case(tfseqrec.load(events, like=shop_model)).sample(200, seed=0)
+    with (
+        Server(model_base_path=exact_export.parent, port=0) as server,
+        tfseqrec.Client(server.grpc_address) as client,
+    ):
+        ranks = served_ranks(client, cases)
+    assert np.isfinite(ranks).any() and (ranks == served_ranks(shop_model, cases)).all()

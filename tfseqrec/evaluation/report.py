@@ -47,6 +47,11 @@ def scores_as_text(scores: Mapping[str, Any]) -> str:
     lines = [heading, *_table(scores, stages, _COLUMNS, intervals=True)]
     if baskets := scores.get("next_basket"):
         lines += [_basket_heading(baskets), *_table(baskets, stages, _BASKET_COLUMNS, True)]
+    if old := scores["not_newer_than_model"]:
+        lines.append(
+            f"{old:,} of the cases are no newer than the model's training events. If it was "
+            "trained on them, these figures are too good; score on later events."
+        )
     return "\n".join(lines)
 
 

@@ -25,7 +25,7 @@ def render(metrics: Mapping[str, Any], run_name: str) -> str:
     environment.filters |= {
         "count": "{:,}".format,
         "figure": "{:.3f}".format,
-        "signed": "{:+z.4f}".format,
+        "signed": "{:+z.3f}".format,
         "percent": "{:.1%}".format,
         "flag": flag_text,
         "metric": wording.metric,

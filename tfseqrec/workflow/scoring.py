@@ -59,7 +59,9 @@ def score(
         **settings: The other flags of `tfseqrec.evaluate`, such as `split="last_item"`.
     """
     refuse_unknown(settings, ScoreSettings)
-    own, trained = ScoreSettings(**settings), _trained_with(model)
+    # A server does not tell how its model was trained.
+    description = getattr(model, "description", {})
+    own, trained = ScoreSettings(**settings), description.get("settings", {})
     goal = own.goal or trained.get("goal", "view")
     log, is_scored = _scored_events(log, test, own.split, goal)
     every = Cases.among(log, is_scored, goal)
@@ -82,6 +84,7 @@ def score(
         "goal": goal,
         "cases": len(cases),
         "sampled_from": len(every),
+        "not_newer_than_model": _not_newer(cases, description.get("trained_on") or {}),
         "sequences": len(np.unique(cases.sequence)),
         **compared(gains, cases.sequence, DECIDING_METRIC),
     }
@@ -95,10 +98,11 @@ def score(
     return scores
 
 
-def _trained_with(model: Caller) -> dict[str, Any]:
-    """The model's settings. A server does not tell them."""
-    record = getattr(model, "description", None) or getattr(model, "metrics", {})
-    return record.get("settings", {})
+def _not_newer(cases: Cases, trained_on: dict[str, Any]) -> int | None:
+    """How many cases are no newer than the model's newest training event, if times can tell."""
+    if not (cases.log.timed and trained_on.get("timed")):
+        return None
+    return int(np.sum(cases.log.clock[cases.at] <= trained_on["last"]))
 
 
 def _scored_events(
