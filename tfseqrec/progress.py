@@ -35,7 +35,8 @@ class Progress(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._bar.reset(self.params["steps"])
-        self._bar.set_description(f"{self._label}, epoch {epoch + 1}")
+        self._bar.update((logs or {}).get("done", 0))
+        self._bar.set_description(f"{self._label}, {self._numbered(epoch)}")
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._bar.update()
@@ -45,14 +46,17 @@ class Progress(keras.callbacks.Callback):
         if not math.isfinite(figures["loss"]):
             self._bar.close()
             raise TrainingError(
-                f"The loss became NaN in epoch {epoch + 1} ({self._label}); "
+                f"The loss became NaN in {self._numbered(epoch)} ({self._label}); "
                 "lower the learning rates and train again."
             )
         self._record(epoch + 1, figures)
         text = ", ".join(f"{name} {value:.4f}" for name, value in figures.items())
         self._bar.set_postfix_str(text)
         if self._bar.disable and not self._quiet:
-            print(f"{self._label}, epoch {epoch + 1}: {text}", file=sys.stderr)
+            print(f"{self._label}, {self._numbered(epoch)}: {text}", file=sys.stderr)
 
     def on_train_end(self, logs: Any = None) -> None:
         self._bar.close()
+
+    def _numbered(self, epoch: int) -> str:
+        return f"{'epoch' if self.params.get('is_epoch', True) else 'round'} {epoch + 1}"

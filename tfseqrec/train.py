@@ -31,6 +31,9 @@ class TrainFiles(Settings):
         None, "Folder for metrics.json and TensorBoard. Default: a new one under runs/."
     )
     export_dir: str = setting("saved_models", "Folder that gets the versions 1/, 2/ and so on.")
+    warm_start: str | None = setting(
+        None, "The --run_dir of an earlier run, to continue from with the events that are new."
+    )
 
     def run_folder(self) -> Path:
         return Path(self.run_dir or f"runs/{datetime.datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}")
@@ -73,7 +76,14 @@ def main(given: dict[str, Any]) -> None:
     files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
     others = {name: given[name] for name in given.keys() - vars(files) - vars(reading).keys()}
     (log, test), run_dir = read_logs(given), files.run_folder()
-    model = fit(log, test, run_dir=run_dir, export_dir=files.export_dir, **others)
+    model = fit(
+        log,
+        test,
+        run_dir=run_dir,
+        export_dir=files.export_dir,
+        warm_start=files.warm_start or None,
+        **others,
+    )
 
     from tfseqrec.evaluation.report import summary
     from tfseqrec.report.page import REPORT

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfseqrec import cli, train
 from tfseqrec.data.settings import ReadSettings
+from tfseqrec.errors import SettingsError
 from tfseqrec.tuning.settings import TuneSettings
 
 SETTINGS = (TuneSettings, *train.SETTINGS)
@@ -15,6 +16,8 @@ SETTINGS = (TuneSettings, *train.SETTINGS)
 def main(given: dict[str, Any]) -> None:
     files, own = train.TrainFiles.picked_from(given), TuneSettings.picked_from(given)
     about_files = {*vars(files), *vars(ReadSettings.picked_from(given))}
+    if files.warm_start:
+        raise SettingsError("A search trains every tower afresh; drop --warm_start.")
     log, test = train.read_logs(given)
 
     from tfseqrec.evaluation.report import summary

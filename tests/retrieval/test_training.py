@@ -4,12 +4,12 @@ import pytest
 import tfseqrec
 from tests.building import log_of
 from tfseqrec.errors import TrainingError
-from tfseqrec.retrieval.training import Plateau
+from tfseqrec.retrieval.stopping import Plateau
 
 
 def stops_at(scores, **options):
     plateau = Plateau(**options)
-    return next((plateau.epoch for score in scores if plateau.reached_with(score)), None)
+    return next((plateau.round for score in scores if plateau.reached_with(score)), None)
 
 
 def test_a_plateau_is_two_epochs_without_a_worthwhile_gain():

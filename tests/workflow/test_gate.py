@@ -17,6 +17,7 @@ from tfseqrec.servable.signatures import Signatures
 from tfseqrec.workflow import runs
 from tfseqrec.workflow.api import planned
 from tfseqrec.workflow.gate import Gate
+from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.live import Live
 
 QUICK = {"epochs": 3, "ranker": "none", "dimensions": 16, "dilations": (1,), "baselines": ()}
@@ -74,7 +75,7 @@ def verdict(gate, model, **changes):
     stand_in = SimpleNamespace(export=lambda folder: "somewhere")
     stand_in.metrics, stand_in.description = {"seconds": {}}, model.description | changes
     gate.compare(None, None)
-    gate.publish(stand_in)
+    gate.publish(stand_in, Journal())
     return f"{stand_in.metrics['gate']['verdict']}: {stand_in.metrics['gate']['reason']}"
 
 

@@ -64,20 +64,26 @@ class Steps:
             repeats += int(np.count_nonzero((visited[found] == wanted) & earlier))
         return repeats / max(len(self), 1)
 
+    def take(self, at: np.ndarray, lengths: np.ndarray) -> "Steps":
+        """The steps `at` `[steps]`, as sequences of `lengths`."""
+        return Steps(self.items[at], self.targets[at], lengths)
+
     def batch_count(self, size: int) -> int:
         return -(-len(self) // size)
 
-    def epoch(self, size: int, rng: np.random.Generator) -> Iterator[dict[str, np.ndarray]]:
+    def epoch(
+        self, size: int, rng: np.random.Generator, skip: int = 0
+    ) -> Iterator[dict[str, np.ndarray]]:
         """Every step once, in shuffled batches of `items`, `targets` and `position`, each `[size]`.
 
         A sequence that a batch boundary cuts starts again at position 0. One batch is filled up
-        with steps whose target is `NO_ITEM`.
+        with steps whose target is `NO_ITEM`. The first `skip` batches are left out.
         """
         shuffled = rng.permutation(len(self.lengths))
         lengths = self.lengths[shuffled]
         position = places_in_runs(lengths)
         step = np.repeat((np.cumsum(self.lengths) - self.lengths)[shuffled], lengths) + position
-        for start in rng.permutation(self.batch_count(size)) * size:
+        for start in rng.permutation(self.batch_count(size))[skip:] * size:
             steps, places = step[start : start + size], position[start : start + size]
             fill = (0, size - len(steps))
             yield {

@@ -106,6 +106,16 @@ def split_log(log: EventLog, settings: SplitSettings, test: EventLog | None = No
     return _with_validation(log, is_test, settings)
 
 
+def tested_among(log: EventLog, among: np.ndarray, settings: SplitSettings) -> np.ndarray:
+    """`[events]` marks the test cut of the events that `among` marks."""
+    is_test = _newest(log, among, settings.test_share, settings)
+    if settings.split == "time" and not is_test.any():
+        # The newest share a time, as a day's do in a log of dates, so take the last sequences.
+        newest = np.flatnonzero(among & (log.clock == log.clock[among].max()))
+        is_test[newest[-int(np.ceil(settings.test_share * among.sum())) :]] = True
+    return is_test
+
+
 def tested_after(split: Split, clock: int, settings: SplitSettings) -> Split:
     """`split`, with the test events up to `clock` given back to training and validation."""
     is_test = (split.part == Part.TEST) & (split.log.clock > clock)

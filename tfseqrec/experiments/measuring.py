@@ -16,6 +16,7 @@ from tfseqrec.experiments.declarations import TIMES
 from tfseqrec.progress import Progress
 from tfseqrec.servable.scorer import Scorer
 from tfseqrec.workflow.fitting import Fit
+from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.testing import ranks_by_stage
 
@@ -26,7 +27,7 @@ def accuracy(split: Split, cell: Cell, test_is_given: bool) -> Measured:
     """`[cases]` arrays, from the model that `tfseqrec.train` would test."""
     if cell.target_clusters:
         split = Split(Clusters.of(split.log, cell.target_clusters).as_items(), split.part)
-    stage, verdict, cases = Fit(split, cell.settings, test_is_given).until_test(None, quiet=True)
+    stage, verdict, cases = Fit(split, cell.settings, test_is_given).until_test(Journal())
     if second := verdict.second_stage(stage):
         index = stage.index(cell.settings.index, for_export=False)
         scorer = Scorer(stage.retriever, index, stage.attributes, second)

@@ -1,86 +1,146 @@
-"""Fitting a tower for a given number of epochs, or until validation stops improving."""
+"""Fitting a tower, in a way that can stop after any step and go on to the same result."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
+import numpy as np
+import tensorflow as tf
 import tf_keras as keras
 
 from tfseqrec.data.packing import Steps
+from tfseqrec.data.replay import Replay
 from tfseqrec.progress import Progress
 from tfseqrec.retrieval.optimizers import NesterovAdagrad, Trapezoid
+from tfseqrec.retrieval.stopping import Course, Plateau
 from tfseqrec.retrieval.tower import Tower
 
-MAX_EPOCHS = 60
 _WARM_UP_STEPS = 40
-# An epoch of a tiny log is too few steps to judge by.
-_PATIENCE_STEPS = 100
-# A validation score must rise by this share to count as better.
-_WORTHWHILE_GAIN = 0.01
+
+Validate = Callable[[Tower], float]
+State = dict[str, Any]
 
 
-@dataclasses.dataclass
-class Plateau:
-    """Says when scores, one an epoch, have stopped rising."""
+class Training:
+    """Trains `tower` on `steps`. The batch and noise of a step follow from the seed."""
 
-    least_patience: int = 2
-    epoch: int = 0
-    best_epoch: int = 0
-    best: float = -math.inf
+    def __init__(self, tower: Tower, steps: Steps | Replay, course: Course) -> None:
+        self.tower, self._steps, self._course, self._step = tower, steps, course, 0
+        settings, self._warm_up = tower.settings, min(_WARM_UP_STEPS, course.end // 10)
+        self._schedule = Trapezoid(settings.learning_rate, self._warm_up)
+        rate = self._schedule if settings.schedule == "trapezoid" else settings.learning_rate
+        if settings.optimizer == "adagrad":
+            tower.compile(NesterovAdagrad(rate, settings.momentum or 0.0))
+        else:
+            # The legacy Adam is one fused op a variable, which is much the quicker on a CPU.
+            tower.compile(keras.optimizers.legacy.Adam(rate, beta_2=0.98))
+        # With its slots made now they can be restored, and the step is traced only once.
+        tower.optimizer._create_all_weights(tower.network.trainable_weights)
 
-    def reached_with(self, score: float) -> bool:
-        self.epoch += 1
-        if score > self.best * (1 + _WORTHWHILE_GAIN):
-            self.best_epoch, self.best = self.epoch, score
-        return self.epoch - self.best_epoch >= max(self.least_patience, self.best_epoch // 5)
+    @classmethod
+    def of(cls, tower: Tower, steps: Steps, most_events: float = math.inf) -> "Training":
+        """For the settings' epochs, or else until validation stops it or `most_events` do."""
+        if tower.settings.epochs:
+            return cls.exact(tower, steps, tower.settings.epochs)
+        size = _batch_size(tower)
+        return cls(tower, steps, Course.validated(steps.batch_count(size), size, most_events))
 
+    @classmethod
+    def exact(cls, tower: Tower, steps: Steps | Replay, epochs: int) -> "Training":
+        return cls(tower, steps, Course.exact(steps.batch_count(_batch_size(tower)), epochs))
 
-class _EarlyStopping(keras.callbacks.Callback):
-    """Validates each epoch. On a plateau it spends one more epoch lowering the rate to zero."""
+    @property
+    def events(self) -> int:
+        """How many it has trained on so far, each as often as it came up."""
+        return self._step * len(self._steps) // max(self._course.epoch, 1)
 
-    def __init__(self, validate: Callable[[Tower], float], schedule: Trapezoid, steps: int) -> None:
-        super().__init__()
-        self._supports_tf_logs = True
-        self._validate, self._schedule = validate, schedule
-        self.plateau = Plateau(max(2, _PATIENCE_STEPS // steps))
-        self._cooling = False
+    def run(
+        self,
+        progress: Progress,
+        validate: Validate | None = None,
+        after_step: Callable[[Callable[[], State]], None] = lambda state: None,
+    ) -> int:
+        """Trains to the end, and returns the epochs that were begun.
 
-    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        Args:
+            validate: Gives a score to maximize, for a course that needs one.
+            after_step: Gets a function that gives the state to `restore`.
+        """
+        tower, course, batches = self.tower, self._course, self._batches()
+        train_step = tf.function(tower.train_step, autograph=False)
+        progress.set_model(tower)
+        progress.set_params({"steps": course.round, "is_epoch": course.round == course.epoch})
+        progress.on_train_begin()
+        while self._step < course.end:
+            number, done = divmod(self._step, course.round)
+            self._set_rate()
+            progress.on_epoch_begin(number, {"done": done})
+            while self._step < (last := min((number + 1) * course.round, course.end)):
+                figures = train_step(next(batches))
+                self._step += 1
+                progress.on_train_batch_end(self._step)
+                if self._step == last:
+                    progress.on_epoch_end(number, self._judged(float(figures["loss"]), validate))
+                after_step(self._state)
+        progress.on_train_end()
+        return math.ceil(course.end / max(course.epoch, 1))
+
+    def restore(self, state: State) -> None:
+        plateau = Plateau(**state["course"]["plateau"])
+        self._step, self._course = state["step"], Course(**state["course"] | {"plateau": plateau})
+        self.tower.take_over(state["tower"])
+        for variable, values in zip(self._variables(), state["variables"], strict=True):
+            variable.assign(values)
+
+    def _state(self) -> State:
+        return {
+            "step": self._step,
+            "course": dataclasses.asdict(self._course),
+            "tower": self.tower.learnt(),
+            "variables": [variable.numpy() for variable in self._variables()],
+        }
+
+    def _variables(self) -> list[tf.Variable]:
+        """The optimizer's count and slots, and the round's loss so far."""
+        optimizer, weights = self.tower.optimizer, self.tower.network.trainable_weights
+        slots = [
+            optimizer.get_slot(w, name) for name in optimizer.get_slot_names() for w in weights
+        ]
+        return [optimizer.iterations, *slots, *(v for m in self.tower.metrics for v in m.variables)]
+
+    def _batches(self) -> Iterator[dict[str, np.ndarray]]:
+        first, skip = divmod(self._step, self._course.epoch)
+        for epoch in itertools.count(first):
+            rng = np.random.default_rng([self.tower.settings.seed, epoch])
+            yield from self._steps.epoch(
+                _batch_size(self.tower), rng, skip if epoch == first else 0
+            )
+
+    def _set_rate(self) -> None:
+        if (start := self._course.cools_from) is not None:
+            self._schedule.cool_down(max(start, self._warm_up), self._course.end)
+
+    def _judged(self, loss: float, validate: Validate | None) -> dict[str, float]:
+        self.tower.reset_metrics()
         # A loss gone NaN is reported as such, and not as the scores that follow from it.
-        logs["validation"] = self._validate(self.model) if math.isfinite(logs["loss"]) else 0.0
-        if self._cooling:
-            self.model.stop_training = True
-        elif self.plateau.reached_with(logs["validation"]) or epoch + 2 >= MAX_EPOCHS:
-            step = int(self.model.optimizer.iterations)
-            self._schedule.cool_down(step, step + self.params["steps"])
-            self._cooling = True
+        if validate is None or not math.isfinite(loss):
+            return {"loss": loss}
+        self._course.after_round(self._step, score := validate(self.tower))
+        return {"loss": loss, "validation": score}
+
+
+def _batch_size(tower: Tower) -> int:
+    assert tower.settings.batch_size is not None
+    return tower.settings.batch_size
 
 
 def fit_tower(
-    tower: Tower,
-    steps: Steps,
-    progress: Progress,
-    validate: Callable[[Tower], float] | None = None,
+    tower: Tower, steps: Steps, progress: Progress, validate: Validate | None = None
 ) -> int:
     """Trains `tower`, and returns how many epochs that took.
 
     `validate` gives a score to maximize. It is needed only if `settings.epochs` is None.
     """
-    settings, batches = tower.settings, tower.dataset(steps)
-    total = len(batches) * (settings.epochs or MAX_EPOCHS)
-    warm_up = min(_WARM_UP_STEPS, total // 10)
-    schedule = Trapezoid(settings.learning_rate, warm_up)
-    rate = schedule if settings.schedule == "trapezoid" else settings.learning_rate
-    if settings.optimizer == "adagrad":
-        tower.compile(NesterovAdagrad(rate, settings.momentum or 0.0))
-    else:
-        # The legacy Adam is one fused op a variable, which is much the quicker on a CPU.
-        tower.compile(keras.optimizers.legacy.Adam(rate, beta_2=0.98))
-    if settings.epochs:
-        schedule.cool_down(warm_up, total)
-        tower.fit(batches, epochs=settings.epochs, verbose=0, callbacks=[progress])
-        return settings.epochs
-    assert validate is not None
-    stopping = _EarlyStopping(validate, schedule, len(batches))
-    tower.fit(batches, epochs=MAX_EPOCHS, verbose=0, callbacks=[stopping, progress])
-    return stopping.plateau.epoch + 1
+    return Training.of(tower, steps).run(progress, validate)

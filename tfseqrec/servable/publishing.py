@@ -76,6 +76,14 @@ def newest_version(path: Path) -> Path:
     return versions[max(versions)]
 
 
+def version_of_run(export_dir: Path, run_id: str) -> Path | None:
+    for version in _versions(export_dir).values():
+        with contextlib.suppress(ExportError, OSError):
+            if read_description(version).get("run_id") == run_id:
+                return version
+    return None
+
+
 def read_description(version: Path) -> dict[str, Any]:
     try:
         description = json.loads((version / _EXTRA / _DESCRIPTION).read_text())

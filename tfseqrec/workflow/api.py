@@ -47,6 +47,7 @@ def fit(
     *,
     run_dir: str | Path | None = None,
     export_dir: str | Path | None = None,
+    warm_start: str | Path | None = None,
     quiet: bool = False,
     **settings: Any,
 ) -> "Model":
@@ -58,34 +59,46 @@ def fit(
         run_dir: Where to keep the model, metrics.json and TensorBoard's files, if anywhere.
         export_dir: Where to publish the model, if anywhere. One that is clearly worse than the
             live version there is held back; `metrics["gate"]` tells.
+        warm_start: The `run_dir` of an earlier run, to continue from with the new events.
         quiet: Show no progress.
         **settings: The other flags of `tfseqrec.train`, such as `epochs=5`.
     """
-    chosen, split = planned(log, test, settings)
+    if warm_start is not None:
+        runs.finished_metrics(Path(warm_start))
+        from tfseqrec.workflow.saved import SavedRun
+        from tfseqrec.workflow.warm import WarmStart, inherited
+
+        earlier = SavedRun(Path(warm_start))
+        chosen, split = planned(log, test, inherited(earlier, settings))
+        warm = WarmStart(earlier, split, chosen, test is not None)
+        split = warm.split
+        del earlier
+    else:
+        (chosen, split), warm = planned(log, test, settings), None
 
     # Only now, so that a mistake above is reported before TensorFlow's seconds of start-up.
-    from tfseqrec.evaluation.board import Board
     from tfseqrec.workflow.fitting import Fit
     from tfseqrec.workflow.gate import Gate
+    from tfseqrec.workflow.journal import Journal
     from tfseqrec.workflow.reporting import write_report
 
     gate = None
     if export_dir is not None:
         gate = Gate(Path(export_dir), split, chosen, test is not None, run_dir)
         split = gate.split
-    job = Fit(split, chosen, test_is_given=test is not None, gate=gate)
+    job = Fit(split, chosen, test_is_given=test is not None, gate=gate, warm=warm)
     with contextlib.ExitStack() as stack:
-        board = None
         if run_dir is not None:
             plan: dict[str, Any] = {"settings": chosen.flat(), "data": split.fingerprint()}
-            plan |= gate.plan if gate else {}
+            plan |= {"warm_start": warm and warm.report, **(gate.plan if gate else {})}
             stack.enter_context(runs.claimed(Path(run_dir), plan))
-            board = stack.enter_context(contextlib.closing(Board(Path(run_dir) / runs.BOARD)))
         if export_dir is not None:
             check_writable(Path(export_dir))
-        model = job.run(board, quiet, None if run_dir is None else Path(run_dir))
+        journal = Journal(None if run_dir is None else Path(run_dir), quiet)
+        stack.callback(journal.close)
+        model = job.run(journal)
         if gate:
-            gate.publish(model)
+            gate.publish(model, journal)
         if run_dir is not None:
             write_report(Path(run_dir), model, log)
             runs.finish(Path(run_dir), model.metrics)

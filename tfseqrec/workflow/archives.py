@@ -29,10 +29,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
-        raise RunError(
-            f"Cannot write {path} ({error.strerror}); make room or allow writing, and repeat the "
-            "command to resume."
-        ) from None
+        raise cannot_write(path, error.strerror) from None
+
+
+def cannot_write(path: Path, cause: str | None) -> RunError:
+    return RunError(
+        f"Cannot write {path} ({cause}); make room or allow writing, and repeat the command with "
+        "the same --run_dir to resume."
+    )
 
 
 def write_archive(path: Path, record: Mapping[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """Publishing a model only if it is not clearly worse than the live one. See docs/publishing.md."""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,10 @@ from tfseqrec.errors import TfseqrecError
 from tfseqrec.evaluation.intervals import paired_interval
 from tfseqrec.evaluation.metrics import DECIDING_METRIC, gains
 from tfseqrec.servable.calls import MAX_K
-from tfseqrec.servable.publishing import locked
+from tfseqrec.servable.publishing import locked, version_of_run
 from tfseqrec.servable.scorer import Scorer, SecondStage
 from tfseqrec.workflow import runs
+from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.live import Live
 from tfseqrec.workflow.models import Export, Model
 from tfseqrec.workflow.scoring import served_ranks
@@ -66,15 +66,21 @@ class Gate:
             except (TfseqrecError, tf.errors.OpError) as error:
                 self._why_not = str(error).strip().partition("\n")[0].rstrip(".")
 
-    def publish(self, model: Model) -> None:
+    def publish(self, model: Model, journal: Journal) -> None:
         """Adds `gate` to the model's metrics, and `export`, which is None if it is held back."""
-        start = time.perf_counter()
-        with locked(self._export_dir):
-            live = Live.of(self._export_dir)
-            passes, reason = self._verdict(live, model.description)
-            model.metrics["export"] = str(model.export(self._export_dir)) if passes else None
-        model.metrics["seconds"]["export"] = round(time.perf_counter() - start, 2)
-        model.metrics["gate"] = {
+        with journal.timed("export"), locked(self._export_dir):
+            # An interrupted run may have got as far as publishing.
+            version = version_of_run(self._export_dir, journal.run_id)
+            if not (record := version and journal.kept("gate")):
+                journal.keep("gate", record := self._record(model))
+            if version is None and record["verdict"] == "published":
+                version = model.export(self._export_dir)
+        model.metrics |= {"export": version and str(version), "gate": record}
+
+    def _record(self, model: Model) -> dict[str, Any]:
+        live = Live.of(self._export_dir)
+        passes, reason = self._verdict(live, model.description)
+        return {
             "verdict": "published" if passes else "held_back",
             "reason": reason,
             "live_version": int(live.path.name) if live else None,

@@ -44,7 +44,6 @@ class Lesson:
 
     Attributes:
         log: Its `item_ids` are what the trained model can answer with.
-        steps: What the tower trains on.
     """
 
     _of_item: np.ndarray | None = None
@@ -56,23 +55,25 @@ class Lesson:
         self.log, self._terms = (
             with_terms(log, words) if self._settings.reads_content else (log, None)
         )
-        self.steps, self._counts = Steps.of(log, settings.split.goal), item_counts(self.log)
+        self._taught, self._goal, self._counts = log, settings.split.goal, item_counts(self.log)
+
+    @functools.cached_property
+    def steps(self) -> Steps:
+        """What the tower trains on."""
+        return Steps.of(self._taught, self._goal)
 
     def filled_in(self) -> TowerSettings:
         return self._settings.filled_in(self.steps)
 
     def taught(self, progress: Progress, validation: Cases | None) -> tuple[Stage, int]:
         """A new tower, and its epochs, which `validation` decides if the settings do not."""
-        ranks = None if validation is None else self.ranks_in_training(validation)
-        validate = None if ranks is None else lambda tower: stopping_score(ranks(tower))
+        validate = None if validation is None else self.validation(validation)
         tower, epochs = self.tower(progress, validate)
         return self.stage(tower), epochs
 
     def recalled(self, learnt: Learnt) -> Stage:
         """The tower that has `learnt`, on this lesson's items, with no training."""
-        tower = self.new_tower()
-        learnt.hand_to(tower, self.log.item_ids, self._of_item)
-        return self.stage(tower)
+        return self.stage(self.new_tower(learnt))
 
     def tower(
         self, progress: Progress, validate: Callable[[Tower], float] | None
@@ -81,8 +82,19 @@ class Lesson:
         tower = self.new_tower()
         return tower, fit_tower(tower, self.steps, progress, validate)
 
-    def new_tower(self) -> Tower:
-        return Tower(self._counts, self._settings, self._terms)
+    def new_tower(self, start: Learnt | None = None) -> Tower:
+        if start is None:
+            return Tower(self._counts, self._settings, self._terms)
+        settings = self._settings
+        if settings.kl_annealing_steps:  # It starts where annealing has ended.
+            settings = dataclasses.replace(settings, kl_annealing_steps=0)
+        tower = Tower(self._counts, settings, self._terms)
+        start.hand_to(tower, self.log.item_ids, self._of_item, self._counts > 0)
+        return tower
+
+    def validation(self, cases: Cases) -> Callable[[Tower], float]:
+        ranks = self.ranks_in_training(cases)
+        return lambda tower: stopping_score(ranks(tower))
 
     def ranks_in_training(self, cases: Cases) -> Callable[[Tower], np.ndarray]:
         """A function that ranks the targets `[cases]` under a tower's present weights."""

@@ -76,6 +76,7 @@ class Model(Caller):
             "numeric_attributes": attributes.numeric,
             "view_events": self.view_events,
             "order_events": self.order_events,
+            "run_id": self.metrics.get("run_id"),
             "trained_on": vars(Extent.of(log)),
             "test": _test_record(self.metrics),
             "settings": self.metrics["settings"],

@@ -8,12 +8,7 @@ import pandas as pd
 
 from tfseqrec.data.catalogue import Catalogue, Labels
 from tfseqrec.data.log import EventLog
-
-
-def hashed(sequence_ids: np.ndarray) -> np.ndarray:
-    """`[sequences]` uint64, which stand for users and sessions in a run's folder."""
-    is_hashed = sequence_ids.dtype == np.uint64
-    return sequence_ids if is_hashed else pd.util.hash_array(sequence_ids, categorize=False)
+from tfseqrec.data.news import hashed
 
 
 def catalogue_record(catalogue: Catalogue) -> dict[str, Any]:

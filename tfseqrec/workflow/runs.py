@@ -13,7 +13,7 @@ from tfseqrec.errors import RunError, SettingsError
 from tfseqrec.workflow.archives import replacing
 
 FORMAT_VERSION = 1
-BOARD, MODEL = "tensorboard", "model"
+BOARD, MODEL, CHECKPOINTS = "tensorboard", "model", "checkpoints"
 _PLAN, METRICS, _LOCK = "run.json", "metrics.json", ".lock"
 
 
@@ -26,11 +26,12 @@ def claimed(folder: Path, plan: Mapping[str, Any]) -> Iterator[None]:
     try:
         lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
-        raise SettingsError(f"Another run is using {folder}; choose a new --run_dir.") from None
+        raise SettingsError(
+            f"Another run is using {folder}; wait for it, or choose a new --run_dir."
+        ) from None
     with lock:
         _check_free(folder, plan)
         _write(folder / _PLAN, plan)
-        shutil.rmtree(folder / BOARD, ignore_errors=True)
         yield
 
 
@@ -44,6 +45,8 @@ def plan_in(folder: Path) -> dict[str, Any]:
 
 def finish(folder: Path, metrics: Mapping[str, Any]) -> None:
     _write(folder / METRICS, {"format_version": FORMAT_VERSION, **metrics})
+    # Not sooner: they tell a resumed run that it has published.
+    shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
 
 def finished_metrics(folder: Path) -> dict[str, Any]:

@@ -59,8 +59,8 @@ class SavedRun:
     def stage(self, items: Catalogue | None = None) -> Stage:
         """The trained tower on `log`, with `items` in place of the run's items file if given.
 
-        Listed items join by the terms, or the clusters, that the tower knows. An item with events
-        that `items` lacks stays, without the attributes that the old file gave it.
+        Listed items join by the terms, or the clusters, that the tower knows. Items with events
+        keep their vectors, even those that `items` lacks.
         """
         log = self.log if items is None else dataclasses.replace(self.log, items=items)
         return lesson_from(log, self.settings, self.learnt.words).recalled(self.learnt)

@@ -10,11 +10,23 @@ from tfseqrec.data.splits import SplitSettings
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.servable.settings import GateSettings, IndexSettings
-from tfseqrec.settings import Settings, refuse_unknown
+from tfseqrec.settings import Settings, refuse_unknown, setting
+
+
+@dataclasses.dataclass(frozen=True)
+class BudgetSettings(Settings):
+    event_budget: int = setting(
+        70_000_000,
+        "About the most events that a run's towers train on, counting every pass. Each event is "
+        "trained on at least once, and --epochs stays exact.",
+        1,
+    )
+
 
 FIT_SETTINGS: tuple[type[Settings], ...] = (
     SplitSettings,
     TowerSettings,
+    BudgetSettings,
     RankerSettings,
     IndexSettings,
     ClusterSettings,
@@ -27,6 +39,7 @@ FIT_SETTINGS: tuple[type[Settings], ...] = (
 class FitSettings:
     split: SplitSettings
     tower: TowerSettings
+    budget: BudgetSettings
     ranker: RankerSettings
     index: IndexSettings
     clusters: ClusterSettings

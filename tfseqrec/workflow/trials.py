@@ -13,11 +13,11 @@ from tfseqrec.errors import DataError
 from tfseqrec.evaluation.metrics import gains
 from tfseqrec.progress import Progress
 from tfseqrec.retrieval.tower import Tower
-from tfseqrec.workflow.fitting import PER_EPOCH, affordable
 from tfseqrec.workflow.lessons import lesson_from, stopping_score
 from tfseqrec.workflow.ranking import judge_ranker
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
+from tfseqrec.workflow.towers import PER_EPOCH, affordable
 
 
 class OutOfTime(Exception):

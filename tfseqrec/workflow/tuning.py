@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import shutil
 import sys
 import time
 from collections.abc import Mapping
@@ -80,6 +81,8 @@ def tune(
         "search": [own.stage, own.sampler, own.objective, own.search, *space.distributions],
     }
     with runs.claimed(folder, plan):
+        # The search shows its earlier trials again.
+        shutil.rmtree(folder / runs.BOARD, ignore_errors=True)
         if export_dir is not None:
             check_writable(Path(export_dir))
         trials = search.run(folder, quiet)

@@ -1,0 +1,39 @@
+"""Telling which events of today's log a model has not been trained on."""
+
+import numpy as np
+import pandas as pd
+
+from tfseqrec.data.log import EventLog
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def hashed(ids: np.ndarray) -> np.ndarray:
+    """`[ids]` uint64. These stand for users and sessions in a run's folder."""
+    return ids if ids.dtype == np.uint64 else pd.util.hash_array(ids, categorize=False)
+
+
+def found_in(log: EventLog, earlier: EventLog) -> np.ndarray:
+    """`[events]` marks those of `log` that `earlier` may hold too. It misses none that it does."""
+    known, keys = np.sort(_keys(earlier)), _keys(log)
+    order = np.argsort(keys)
+    found = np.empty(len(log), bool)
+    found[order] = known[np.searchsorted(known[:-1], keys[order])] == keys[order]
+    return found
+
+
+def after_the_last(log: EventLog, marked: np.ndarray) -> np.ndarray:
+    """`[events]` marks those that no `marked` event of their sequence follows or is."""
+    last = np.full(len(log.sequence_ids), -1)
+    last[log.sequence[marked]] = np.flatnonzero(marked)
+    return np.arange(len(log)) > last[log.sequence]
+
+
+def _keys(log: EventLog) -> np.ndarray:
+    """`[events]` uint64, which dropping old events or appending new ones leaves known."""
+    items = hashed(log.item_ids)[log.item]
+    if log.timed:
+        # Not the sequence: the numbers of sessions cut by inactivity shift with the window.
+        return items + _MIXER * log.clock.astype(np.uint64)
+    pairs = items + _MIXER * hashed(log.sequence_ids)[log.sequence]
+    return pairs + pd.Series(pairs).groupby(pairs, sort=False).cumcount().to_numpy(np.uint64)
