@@ -86,11 +86,11 @@ def sequences_of(
 def _only_user(wanted: pd.Series, sessions: Spool, users: Column) -> np.ndarray:
     """`[wanted]` the user who logged in during each session, or -1 if none or several did."""
     lowest, highest = np.full(len(wanted), len(users.values)), np.full(len(wanted), -1)
-    is_user, names, end = (users.values != "").to_numpy(), pa.array(wanted), 0
+    is_user, names, end = (users.values != "").to_numpy(), pd.Index(wanted, object), 0
     for piece in sessions.pieces():
         user, end = users.codes[end : end + len(piece.codes)], end + len(piece.codes)
         piece = without_float_ending(piece)
-        session = piece.spread(pc.index_in(pa.array(piece.values), names).fill_null(-1).to_numpy())
+        session = piece.spread(names.get_indexer(pd.Index(piece.values, object)))
         both = (session >= 0) & is_user[user]
         np.minimum.at(lowest, session[both], user[both].astype(np.int64))
         np.maximum.at(highest, session[both], user[both].astype(np.int64))

@@ -11,7 +11,7 @@ MOST_ITEMS = 100_000_000
 MOST_ID_BYTES = 512
 LONGEST_SEQUENCE = 1_000_000
 
-# Less than a run needs with every large array on disk, so no log that could work is refused.
+# A floor: masks, indices and shuffles stay in memory even when the log itself is on disk.
 _FEWEST_BYTES_A_ROW = 16
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
