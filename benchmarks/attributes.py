@@ -19,8 +19,8 @@ PIPELINES = Path(__file__).parent.parent / "pipelines"
 MARKET_MODELS = {
     "default": [],
     "POOL as in the thesis": [f"--flagfile={PIPELINES / 'thesis_pool.flags'}", "--epochs=5"],
-    "POOL with our head and loss, ids alone": ["--encoder=pool", "--nocontent", "--ranker=none"],
-    "clustered": ["--cluster_by=subsubcategory"],
+    "clustered as in the thesis": ["--cluster_by=category,size,subcategory,brand"],
+    "clustered as the simulator is": ["--cluster_by=subsubcategory", "--ranker=none"],
 }
 
 
