@@ -34,7 +34,8 @@ class Objective:
         power = 0.0 if self._settings.loss == "adaptive_hinge" else 0.5
         # An item without events was perhaps not on offer, so it is no evidence against its terms.
         weights = np.where(item_counts > 0, item_counts**power + 0.5, 0)
-        self._sampler = NegativeSampler(weights, self._settings.negatives)
+        assert settings.negatives
+        self._sampler = NegativeSampler(weights, settings.negatives)
 
     def with_negatives(self, inputs: Packed, seed: tf.Tensor) -> tuple[Packed, list[tf.Tensor]]:
         """The stream with its negatives, and the rows that it uses of each table."""

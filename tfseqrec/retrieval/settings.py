@@ -74,7 +74,12 @@ class TowerSettings(Settings):
     temperature: float | None = setting(
         None, "Cosine scores are divided by this. Default: from the events per item.", 0.03, 10
     )
-    negatives: int = setting(500, "Sampled items that each event is contrasted with.", 1, 16384)
+    negatives: int | None = setting(
+        None,
+        "Sampled items that each event is contrasted with. Default: from the catalogue.",
+        1,
+        16384,
+    )
     batch_size: int | None = setting(
         None, "Events in a training step. Default: from the size of the log.", 16, 32000
     )
@@ -152,7 +157,7 @@ class TowerSettings(Settings):
                 "--learning_rate and --optimizer do not apply to --encoder=pool --head=dot, which "
                 "has only item vectors; use --item_learning_rate."
             )
-        if (self.negatives_per_event or 0) > self.negatives:
+        if self.negatives and (self.negatives_per_event or 0) > self.negatives:
             raise SettingsError(
                 f"--negatives_per_event is more than the {self.negatives} that a batch has; "
                 "lower it, or raise --negatives."
@@ -176,7 +181,10 @@ class TowerSettings(Settings):
 
     def filled_in(self, steps: Steps) -> "TowerSettings":
         """These settings with the open ones that the model needs, but `epochs`, decided."""
-        per_item = np.log(len(steps) / len(np.unique(steps.targets)))
+        counts = np.bincount(steps.targets)
+        # A geometric mean over events, which a long tail of rare items hardly moves.
+        per_item = np.average(np.log(counts.clip(1)), weights=counts)
+        items_in_demand = len(steps) / np.exp(per_item)
         history, long_history = np.quantile(steps.position + 1, [0.8, 0.95])
         history = min(history, self.max_length or history)
         reach = max((self.kernel_width or KERNEL_WIDTH) - 1, 1)
@@ -188,8 +196,11 @@ class TowerSettings(Settings):
             "max_length": None if self.encoder == "conv" else int(np.clip(long_history, 20, 64)),
             "seen": "exclude" if steps.repeat_rate() < _RARE_REPEATS else "allow",
             "dropout": _between(np.log(len(steps)), np.log([1e5, 4e5]), [0.5, 0.2]),
-            "item_dropout": _between(per_item, np.log([20, 200]), [0.2, 0.0]),
-            "temperature": _between(per_item, np.log([10, 200]), [0.1, 0.06]),
+            "item_dropout": _between(per_item, np.log([30, 600]), [0.2, 0.0]),
+            "temperature": _between(per_item, np.log([20, 600]), [0.1, 0.06]),
+            "negatives": max(
+                int(np.clip(items_in_demand / 5, 500, 1000)), self.negatives_per_event or 0
+            ),
             "batch_size": 2 ** int(np.clip(np.log2(len(steps) / 40), 5, 11)),
         }
         decided = {name: value for name, value in decided.items() if self.applies(name)}
