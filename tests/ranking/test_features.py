@@ -54,9 +54,11 @@ def test_changing_later_events_changes_no_earlier_feature():
     earlier = np.sum(seconds <= 1_700_000_000 + moment)
     assert earlier > 200
     assert len(set().union(*groups)) == 7
+    later = slice(earlier, earlier + 50)
     for one, other in zip(before, after, strict=True):
         np.testing.assert_allclose(one[:earlier], other[:earlier], atol=1e-3, rtol=2e-3)
-        assert not np.array_equal(one[earlier : earlier + 50], other[earlier : earlier + 50])
+        # `is_new` is false throughout, since there is no items file.
+        assert one.dtype == bool or not np.array_equal(one[later], other[later])
 
 
 def features(group, log, views, candidates, orders=""):
