@@ -3,7 +3,8 @@
 python benchmarks/warm_start.py --data ../shared/data --folder FOLDER
 
 Each week's export is scored on the week after it. Finished runs in FOLDER are not repeated, so
-deleting FOLDER/warm* repeats the warm starts alone.
+deleting FOLDER/warm* repeats the warm starts alone. Only the warm starts have a live version
+to be compared with, so only they pay for the gate.
 """
 
 import argparse

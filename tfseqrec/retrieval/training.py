@@ -141,6 +141,6 @@ def fit_tower(
 ) -> int:
     """Trains `tower`, and returns how many epochs that took.
 
-    `validate` gives a score to maximize. It is needed only if `settings.epochs` is None.
+    `validate` gives a score to maximize. It ends training only if `settings.epochs` is None.
     """
     return Training.of(tower, steps).run(progress, validate)

@@ -25,22 +25,15 @@ class OutOfTime(Exception):
 
 
 class _Watch(Progress):
-    """Ends a fit at the `deadline`, and calls `after_epoch` with the model and its figures."""
+    """Ends a fit at the `deadline`."""
 
-    def __init__(
-        self, deadline: float, after_epoch: Callable[[Any, dict[str, float]], None] | None = None
-    ) -> None:
+    def __init__(self, deadline: float) -> None:
         super().__init__("trial", quiet=True)
-        self._deadline, self._after_epoch = deadline, after_epoch
+        self._deadline = deadline
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if time.monotonic() > self._deadline:
             raise OutOfTime
-
-    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        super().on_epoch_end(epoch, logs)
-        if self._after_epoch:
-            self._after_epoch(self.model, logs)
 
 
 class Bench:
@@ -80,12 +73,7 @@ class Bench:
             report(float(np.mean(gains(ranks, self._objective))))
             return stopping_score(ranks)
 
-        def after_epoch(tower: Tower, figures: dict[str, float]) -> None:
-            # With a given number of epochs, nothing else validates.
-            if "validation" not in figures:
-                validate(tower)
-
-        lesson.tower(_Watch(deadline, after_epoch), validate)
+        lesson.tower(_Watch(deadline), validate)
 
     def ranker(
         self, settings: FitSettings, report: Callable[[float], None], deadline: float

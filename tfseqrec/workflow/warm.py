@@ -35,7 +35,8 @@ def inherited(run: SavedRun, given: Mapping[str, Any]) -> dict[str, Any]:
                 f"--{name}={flag_text(given[name])} contradicts --warm_start, whose model has "
                 f"--{name}={flag_text(meant[name])}; drop it, or {_AFRESH}."
             )
-    return {"split": old.split.split, **vars(old.index), **given, **fixed}
+    index = {} if "index" in given else vars(old.index)
+    return {"split": old.split.split, **index, **given, **fixed}
 
 
 class WarmStart:
