@@ -47,3 +47,14 @@ def test_a_replay_has_each_new_step_with_its_history_and_a_changing_sample_of_th
         samples.append(places.keys() - {-1})
     assert len(samples[0]) == len(samples[1]) == len(replay) == 10
     assert samples[0] != samples[1]
+
+
+def test_a_budget_shrinks_history_and_sample_but_keeps_every_new_step():
+    numbers = np.arange(10_000, dtype=np.int32)
+    steps, is_new = Steps(numbers, numbers, np.full(100, 100)), numbers % 100 >= 90
+    assert len(Replay(steps, is_new, 80, 0.5)) == 9500
+    replay = Replay(steps, is_new, 80, 0.5, most=4200)
+    (batch,) = replay.epoch(5000, np.random.default_rng(0))
+    targets = batch["targets"][batch["targets"] >= 0]
+    assert len(targets) == len(replay) == 1000 + 1600 + 500
+    assert set(numbers[numbers % 100 >= 74]) < set(targets)

@@ -1,12 +1,15 @@
 """Training steps for bringing a tower up to date: the new ones, and a sample of the old."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.packing import Steps, places_in_runs
+
+_LEAST_CONTEXT = 12
 
 
 def new_steps(log: EventLog, is_new: np.ndarray, goal: str) -> np.ndarray:
@@ -22,18 +25,30 @@ class Replay:
         is_new: `[steps]` bool.
         context: How many steps before a sequence's first new one stay with it.
         old_per_new: The size of the sample, for each new step.
+        most: Context and sample shrink to keep an epoch to about this many steps.
     """
 
-    def __init__(self, steps: Steps, is_new: np.ndarray, context: int, old_per_new: float) -> None:
+    def __init__(
+        self,
+        steps: Steps,
+        is_new: np.ndarray,
+        context: int,
+        old_per_new: float,
+        most: float = math.inf,
+    ) -> None:
         self._steps, ends = steps, np.cumsum(steps.lengths)
         self._starts = ends - steps.lengths
         new = np.flatnonzero(is_new)
         grown, first = np.unique(np.searchsorted(ends, new, "right"), return_index=True)
+        room = (most - len(new)) / 2
+        if np.minimum(new[first] - self._starts[grown], context).sum() > room:
+            context = min(context, max(int(room / max(len(grown), 1)), _LEAST_CONTEXT))
         self._tail_starts = np.maximum(new[first] - context, self._starts[grown])
         self._tails = ends[grown] - self._tail_starts
         self._heads = steps.lengths.copy()
         self._heads[grown] -= self._tails
-        self._sampled = min(int(old_per_new * len(new)), int(self._heads.sum()))
+        room = max(most - self._tails.sum(), 0)
+        self._sampled = int(min(old_per_new * len(new), self._heads.sum(), room))
 
     def __len__(self) -> int:
         return int(self._tails.sum()) + self._sampled

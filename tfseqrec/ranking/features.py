@@ -79,6 +79,11 @@ class Featurizer(tf.Module):
         is_new = (self.behaviour.events.at(lists.items) == 0) & (lists.items != NO_ITEM)
         return RankerInputs(stacked, _prior(lists), lists.items, views, orders, is_new), groups
 
+    def width(self) -> int:
+        """How many features a candidate has."""
+        item = tf.zeros([1, 1], tf.int32)
+        return len(self(Lists(item, item, item, tf.zeros([1, 1])))[1])
+
     def _all(self, lists: Lists) -> _Features:
         recent = latest_visits(fitted(lists.views, RECENT))
         views, orders = lists.views[:, :_VISITS], lists.orders[:, :_VISITS]

@@ -25,7 +25,7 @@ from tfseqrec.workflow.testing import score_test
 from tfseqrec.workflow.towers import Towers, affordable
 from tfseqrec.workflow.warm import WarmStart
 
-_FOR_TEST = (10**10, 200_000)
+_FOR_TEST = (10**10, 100_000)
 
 
 class Fit:

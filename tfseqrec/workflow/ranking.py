@@ -20,8 +20,8 @@ from tfseqrec.workflow.records import catalogue_from_record, catalogue_record
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
-# Lists are held in memory, at about 100 bytes a candidate.
-_MOST_CANDIDATES = 10_000_000
+# Lists are held in memory, at two bytes a feature.
+_MOST_CASES, _MOST_FEATURES = 100_000, 400_000_000
 _FEWEST_LISTS = 100
 _HELD_SHARE = 0.2
 
@@ -80,8 +80,9 @@ def judge_ranker(
 ) -> RankerVerdict:
     """Trains on most of `cases`, which `stage` has not seen, and judges on the other sequences."""
     own, seed = settings.ranker, settings.tower.seed
-    cases = cases.sample(_MOST_CANDIDATES // own.candidates, seed)
     featurizer = stage.featurizer(own, stage.catalogue)
+    per_case = own.candidates * max(featurizer.width(), 1)
+    cases = cases.sample(min(_MOST_FEATURES // per_case, _MOST_CASES), seed)
     index = stage.index(settings.index, for_export=False)
     scorer = Scorer(stage.retriever, index, stage.attributes, SecondStage(own, featurizer, None))
     examples = ranker_examples(scorer, cases, stage.log.item_ids)

@@ -16,7 +16,7 @@ from tfseqrec.settings import Settings, refuse_unknown, setting
 @dataclasses.dataclass(frozen=True)
 class BudgetSettings(Settings):
     event_budget: int = setting(
-        70_000_000,
+        60_000_000,
         "About the most events that a run's towers train on, counting every pass. Each event is "
         "trained on at least once, and --epochs stays exact.",
         1,

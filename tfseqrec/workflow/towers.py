@@ -123,7 +123,7 @@ class Towers:
 
     def _update(self, tower: Tower, lesson: Lesson, is_new: np.ndarray) -> Training:
         marked = new_steps(lesson.log, is_new, self.settings.split.goal)
-        steps = Replay(lesson.steps, marked, tower.network.history_length, _OLD_PER_NEW)
         budget = (1 - _FIRST_SHARE) / 2 * self.settings.budget.event_budget
+        steps = Replay(lesson.steps, marked, tower.network.history_length, _OLD_PER_NEW, budget)
         epochs = self._given_epochs or int(np.clip(budget // max(len(steps), 1), 1, _UPDATE_EPOCHS))
         return Training.exact(tower, steps, epochs)
