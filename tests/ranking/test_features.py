@@ -93,3 +93,13 @@ def test_mean_content_ignores_padding():
     content = Table(np.float16([[1, 2], [3, 6]]))
     means = mean_content(content, tf.constant([[1, 0, -1]]), tf.constant([[-1, -1]]))
     assert means[0].numpy().tolist() == [[3, 6], [2, 4], [0, 0]]
+
+
+def test_a_later_file_gives_the_same_inputs_in_any_column_order_and_letter_case():
+    items = pd.DataFrame({"item_id": list("abcd"), "brand": list("xxyy"), "kind": list("pqpr")})
+    later = items.assign(brand=items["brand"].str.upper())[["kind", "item_id", "brand"]]
+    stages = [Stage(log := log_of(["abcd"], own), random_tower(log)) for own in (items, later)]
+    lists = Lists(*map(tf.constant, ([[0]], [[-1]], [[1, 2, 3]], [[0.0] * 3])))
+    old, new = (stage.featurizer(RankerSettings(), stages[0].catalogue) for stage in stages)
+    np.testing.assert_equal(new.content.whole().numpy(), old.content.whole().numpy())
+    np.testing.assert_equal(new(lists)[0].features.numpy(), old(lists)[0].features.numpy())

@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,11 @@ import tfseqrec
 from tests.building import log_of
 from tfseqrec.data.terms import with_terms
 from tfseqrec.errors import DataError, RunError, SettingsError
+from tfseqrec.workflow.api import planned
 from tfseqrec.workflow.lessons import lesson_from
+from tfseqrec.workflow.ranking import RankerVerdict
 from tfseqrec.workflow.settings import FitSettings
+from tfseqrec.workflow.warm import WarmStart
 
 
 def branded(**brands):
@@ -88,3 +92,11 @@ def test_past_its_budget_a_run_makes_one_pass_and_its_later_towers_continue():
     assert first == {"continued": False, "epochs": 1, "events": 1836}
     assert [(own["continued"], own["events"] < 1836) for own in later] == [(True, True)] * 2
     assert metrics["test"]["final"]["hit_rate@10"] > 0.6
+
+
+def test_a_forgotten_items_file_is_refused_without_a_ranker_too():
+    old = log_of(["abc"], branded(a="x", b="x"))
+    run = SimpleNamespace(log=old, learnt=None, verdict=RankerVerdict.left_out(""), folder="run")
+    settings, cut = planned(log_of(["abc", "cab"]), None, {})
+    with pytest.raises(DataError, match="differs in its items file"):
+        WarmStart(run, cut, settings, test_is_given=False)

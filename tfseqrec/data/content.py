@@ -63,7 +63,9 @@ def _one_hot(reference: Catalogue, name: str) -> _Encoder:
 
     def hot(catalogue: Catalogue, values: np.ndarray) -> sparse.csr_array:
         labels = catalogue.labels[name]
-        columns = np.append(pd.Index(values).get_indexer(labels.values), -1)[labels.codes]
+        # Which of "NIKE" and "Nike" stands for both can change from one file to the next.
+        wanted, own = (pd.Index(v, dtype="str").str.lower() for v in (values, labels.values))
+        columns = np.append(wanted.get_indexer(own), -1)[labels.codes]
         rows, slots = np.nonzero(columns >= 0)
         cells = (np.ones(len(rows)), (rows, columns[rows, slots]))
         return sparse.csr_array(cells, shape=(len(columns), len(values))).sign()

@@ -45,11 +45,13 @@ class Stage:
 
     def featurizer(self, settings: RankerSettings, content_axes: Catalogue) -> Featurizer:
         """`content_axes` is the catalogue that the ranker was, or will be, trained with."""
+        # The ranker knows attributes by place, and a later file may have its columns in any order.
+        places = [self.attributes.categorical.index(name) for name in content_axes.labels]
         return Featurizer(
             Behaviour(self.log),
             self.retriever.vectors,
             Table(content_vectors(self.catalogue, content_axes)),
-            self.attributes.primary,
+            Table(self.attributes.primary.whole().numpy()[:, places]),
             settings.inputs_given(has_orders=bool(self.log.order_events)),
         )
 

@@ -91,6 +91,8 @@ class WarmStart:
                 for kind in ("labels", "numbers")
             )
             differences["order events"] = bool(old.order_events and not log.order_events)
+        # Without it, sold items would come back and those with no event would leave.
+        differences["items file"] = old.items is not None and log.items is None
         for what in filter(differences.__getitem__, differences):
             raise DataError(
                 f"The log differs in its {what} from that of the run in {self._folder}; read it "
