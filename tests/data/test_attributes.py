@@ -144,3 +144,18 @@ def test_later_events_leave_no_trace_in_a_cut_log():
 def test_no_attributes_give_an_empty_catalogue(read_text, events, items, options):
     catalogue = catalogue_of(read_text(events, items, **options))
     assert (catalogue.labels, catalogue.numbers) == ({}, {})
+
+
+def test_a_last_row_of_totals_is_no_item(read_text):
+    items = "id,title,price,stock\nA,Hat,12,1\nB,Bag,7,0\n"
+    catalogue = read_text(EVENTS, items + "Grand Total:,,19,2 items\n").items
+    assert catalogue.item_ids.tolist() == ["A", "B"]
+    assert catalogue.numbers["price"].tolist() == [12, 7]
+    assert read_text(EVENTS, items + "total,Toothpaste,3,1\n").items.item_ids[-1] == "total"
+
+
+@pytest.mark.parametrize("header", ["id,Color,color", "id,color,color"])
+def test_attributes_of_one_name_are_refused(read_text, header):
+    with pytest.raises(DataError, match="Two attribute columns are called 'color'"):
+        read_text(EVENTS, header + "\nA,red,blue\n")
+    assert list(read_text(EVENTS, header + "\nA,red,blue\n", item_attributes="3").items.labels)

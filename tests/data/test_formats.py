@@ -117,6 +117,8 @@ def test_a_first_row_of_words_is_not_taken_for_a_header(read_text, histories):
         ("user,item\n1,é\n".encode("latin-1"), {}, "--encoding"),
         (gzip.compress(CSV.encode())[:-12], {}, "cannot be read"),
         (FRAME.to_parquet()[:-12], {}, "cannot be read"),
+        ('# clicks\n{"user": 1, "item": "A"}\n', {}, "not valid JSON.*comment"),
+        ('{"user": 1, "item": "A"}\n' * 9 + "// end\n", {}, r"not valid JSON near line 1\d"),
         (b"PK\x03\x04...", {}, "spreadsheet"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

@@ -53,3 +53,9 @@ def test_numbers_are_rounded_as_coarsely_as_tells_items_apart():
 def test_a_log_without_attributes_has_no_terms():
     log = log_of(["abc"])
     assert with_terms(log) == (log, None)
+
+
+def test_values_that_are_alike_in_lower_case_are_one_term():
+    items = pd.DataFrame({"item_id": list("abc"), "brand": ["ΦΩΣ", "φως", "x"]})
+    log, terms = with_terms(log_of(["abc"], items))
+    assert terms_by_item(log, terms) == {"a": {"brand=φως"}, "b": {"brand=φως"}, "c": set()}

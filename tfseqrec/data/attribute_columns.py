@@ -64,6 +64,13 @@ def attribute_frame(
     columns: Mapping[int, Column], kinds: Kinds, settings: ReadSettings
 ) -> pd.DataFrame:
     """`[rows]` float or categorical attributes, by column name."""
+    used = pd.Index([columns[index].name for index, kind in kinds.items() if kind != "name"], "str")
+    # Filters ignore letter case, and would ask the one column for the other.
+    if len(twins := used[used.str.lower().duplicated()]):
+        raise DataError(
+            f"Two attribute columns are called {twins[0]!r}, letter case aside; rename one, or "
+            "leave it out of --item_attributes."
+        )
     return pd.DataFrame(
         {
             DISPLAY_NAME if kind == "name" else columns[index].name: attribute_of(

@@ -5,10 +5,11 @@ import dataclasses
 import numpy as np
 
 from tfseqrec.data import names
-from tfseqrec.data.attribute_columns import attribute_frame, choose_in_items, flagged_in
+from tfseqrec.data.attribute_columns import Kinds, attribute_frame, choose_in_items, flagged_in
 from tfseqrec.data.attributes import AVAILABLE, catalogue_from
 from tfseqrec.data.availability import availability_columns, available_in_all, counts_sales
 from tfseqrec.data.catalogue import Catalogue
+from tfseqrec.data.column import Column
 from tfseqrec.data.ids import as_item_ids
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.tables import Source, Table, open_table
@@ -37,6 +38,7 @@ def read_items(items: Source, settings: ReadSettings) -> tuple[Catalogue, set[st
         stock = availability_columns(table, id_index, settings)
         columns = table.read([id_index, *kinds, *stock])
 
+    columns = _without_totals(columns, id_index, kinds)
     stock = [n for n in stock if settings.items_available_column or not counts_sales(columns[n])]
     kinds = {index: kind for index, kind in kinds.items() if index not in stock}
     ids = as_item_ids(columns[id_index])
@@ -51,6 +53,16 @@ def read_items(items: Source, settings: ReadSettings) -> tuple[Catalogue, set[st
         raise DataError(f"{table.label} has different rows for item {example!r}; keep one.")
     catalogue = catalogue_from(attributes.index.to_numpy(dtype=object), attributes)
     return catalogue, flagged_in(table, settings)
+
+
+def _without_totals(columns: dict[int, Column], id_index: int, kinds: Kinds) -> dict[int, Column]:
+    """Drops a last row such as "Total,,1234.50". With a name of its own, it is an item."""
+    last = {index: own.values.iloc[own.codes[-1]] for index, own in columns.items()}
+    has_name = any(last[index] for index, kind in kinds.items() if kind == "name")
+    if has_name or not names.TOTAL.fullmatch(names.plain(last[id_index])):
+        return columns
+    rows = len(columns[id_index].codes)
+    return {index: own.where(np.arange(rows) < max(rows - 1, 1)) for index, own in columns.items()}
 
 
 def _id_index(table: Table, usual: list[str], settings: ReadSettings) -> int:

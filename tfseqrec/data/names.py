@@ -59,6 +59,8 @@ ITEM_NAME_IN_LOG = _words(
 )
 ITEM_NAME = ("name", *ITEM_NAME_IN_LOG)
 
+TOTAL = re.compile(r"(grand|sub)?totals?|sum")
+
 AVAILABLE = re.compile(
     r"(is)?(available|availability|instock|active|enabled|published|forsale|onhand"
     r"|(stock|inventory)(level|count|quantity|qty|status)?"

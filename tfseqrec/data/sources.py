@@ -88,9 +88,10 @@ def open_file(
         is_utf8 = codecs.lookup(settings.encoding).name == "utf-8"
         if not is_utf8 or path.stat().st_size <= _MOST_BYTES_TO_TIDY:
             path, gzipped = _tidy_copy(text, scratch), False
-    first = next((line.strip() for line in lines if line.strip()), None)
-    if first is None:
+    filled = [line.strip() for line in lines if line.strip()]
+    if not filled:
         raise DataError(f"{label} is empty; give a file with rows in it.")
+    first = next((line for line in filled if not line.startswith(("#", "//"))), filled[0])
 
     fewest_rows = path.stat().st_size // (2 * max(map(len, lines)) + 2)
     pattern = glob.escape(str(path))

@@ -154,6 +154,10 @@ def _explained(label: str) -> Iterator[None]:
             )
         elif line and "quote" in text.split("Possible")[0]:
             cause = f"has an unclosed or stray quote on line {line[1]}; mend that line"
+        elif "Malformed JSON" in text:
+            near = re.search(r" in (line|record/value) (\d+)", text)
+            cause = "is not valid JSON" + (f" near line {near[2]}" if near else "")
+            cause += "; remove any comment, and mend any record that is cut short"
         elif "No space left" in text:
             cause = "does not fit in the temporary folder; set TMPDIR to one with more space"
         elif "state machine" in text:

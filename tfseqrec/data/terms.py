@@ -53,16 +53,18 @@ def with_terms(log: EventLog, known: np.ndarray | None = None) -> tuple[EventLog
         cells = (np.ones(len(items), bool), (items.astype(np.int32), terms.astype(np.int32)))
         blocks.append(sparse.csr_array(cells, shape=(len(item_ids), len(own))))
     none = sparse.csr_array((len(item_ids), 1), dtype=bool)
-    found, of_items = np.concatenate([*words, [""]]), sparse.hstack([*blocks, none], format="csr")
+    # Two values can read alike once they are rounded or in lower case, and are then one term.
+    same, found = pd.factorize(np.concatenate([*words, np.array([""], object)]))
+    merging = sparse.eye_array(len(found), dtype=bool, format="csr")[same]
+    of_items = sparse.hstack([*blocks, none], format="csr") @ merging
     if known is None:
         has_events = np.bincount(log.item, minlength=len(item_ids)) > 0
         holders = of_items[has_events].count_nonzero(axis=0)
-        known = pd.unique(found[(holders >= 2) & (holders < has_events.sum())])
+        known = found[(holders >= 2) & (holders < has_events.sum())]
     if not len(known):
         return log, None
     # A term that this catalogue lacks gets the last column, which is empty.
-    columns = pd.Series(np.arange(len(found)), found).groupby(level=0).first()
-    of_items = of_items[:, columns.reindex(known, fill_value=-1).to_numpy()]
+    of_items = of_items[:, pd.Index(found, object).get_indexer(pd.Index(known, object))]
     kept = (np.arange(len(item_ids)) < len(log.item_ids)) | (np.diff(of_items.indptr) > 0)
     log = dataclasses.replace(log, item_ids=item_ids[kept])
     return log, Terms(np.asarray(known, object), of_items[kept].sorted_indices())
