@@ -37,8 +37,9 @@ def main(given: dict[str, Any]) -> None:
     print(f"Flagfile: {tuned.flagfile}\nTrials and TensorBoard: {tuned.flagfile.parent}")
     if tuned.metrics:
         print(summary(tuned.metrics))
+        refit = tuned.flagfile.parent / f"refit-{tuned.winner}"
+        print(f"The refit's run and report: {refit}")
         if "export" in tuned.metrics:
-            refit = tuned.flagfile.parent / f"refit-{tuned.winner}"
             train.announce(tuned.metrics, refit, files.export_dir)
 
 

@@ -12,9 +12,10 @@ from tensorboard.plugins.hparams import metadata
 import tfseqrec
 from tfseqrec import tune as command
 from tfseqrec.data.splits import SplitSettings, split_log
-from tfseqrec.errors import SettingsError, TrainingError
+from tfseqrec.errors import RunError, SettingsError, TrainingError
 from tfseqrec.tuning.trials import read_trials
 from tfseqrec.workflow import tuning
+from tfseqrec.workflow.runs import finished_metrics
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.trials import Bench, OutOfTime
 from tfseqrec.workflow.tuning import tune
@@ -116,6 +117,12 @@ def test_a_folder_of_another_search_or_of_the_user_is_left_alone(log, scripted, 
     with pytest.raises(SettingsError, match="other files"):
         search(log, tmp_path)
     assert (tmp_path / "best.flags").read_text() == "mine"
+
+
+def test_a_search_leaves_the_gate_on_and_is_not_taken_for_a_run(log, scripted, tmp_path):
+    assert "force" not in search(log, tmp_path, trials=1, force_publish=True).flagfile.read_text()
+    with pytest.raises(RunError, match=r"holds a search.*refit-N"):
+        finished_metrics(tmp_path)
 
 
 def test_trials_cannot_see_test_events():

@@ -52,6 +52,8 @@ def finish(folder: Path, metrics: Mapping[str, Any]) -> None:
 def finished_metrics(folder: Path) -> dict[str, Any]:
     """metrics.json of a finished run that this version can open."""
     if not (folder / METRICS).is_file():
+        if "search" in plan_in(folder):
+            raise RunError(f"{folder} holds a search, not a run; give a refit-N folder in it.")
         if (folder / _PLAN).is_file():
             raise RunError(f"The run in {folder} is unfinished; repeat its command to finish it.")
         raise RunError(f"There is no run in {folder}; give the --run_dir of a finished one.")

@@ -92,6 +92,8 @@ def tune(
         chosen = fixed | space.settings(trials[best].drawn)
         note = f"# Trial {best}: validation {own.objective} {trials[best].scores[-1]:.4f}.\n"
         flags = {**(data_flags or {}), **chosen}
+        # It would turn off the gate for every later run of the flagfile.
+        flags.pop("force_publish", None)
         lines = "".join(f"--{name}={flag_text(value)}\n" for name, value in flags.items())
         write_whole(folder / "best.flags", note + lines)
 
