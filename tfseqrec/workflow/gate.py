@@ -1,5 +1,6 @@
 """Publishing a model only if it is not clearly worse than the live one. See docs/publishing.md."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -145,7 +146,10 @@ class Gate:
         offered = ~pd.Index(stage.log.item_ids, object).isin(gone)
         index = stage.index(self._settings.index, for_export=False, available=offered)
         candidate = Model(stage, Scorer(stage.retriever, index, stage.attributes, second), {})
-        old, new = (gains(served_ranks(m, cases), DECIDING_METRIC) for m in (export, candidate))
+        # Each spends seconds on one core preparing its graph, so they do it side by side.
+        with ThreadPoolExecutor() as pool:
+            ranks = pool.map(served_ranks, (export, candidate), (cases, cases))
+        old, new = (gains(own, DECIDING_METRIC) for own in ranks)
         return {
             "cases": len(cases),
             "live": float(old.mean()),
