@@ -19,7 +19,7 @@ PIPELINES = Path(__file__).parent.parent / "pipelines"
 MARKET_MODELS = {
     "default": [],
     "POOL as in the thesis": [f"--flagfile={PIPELINES / 'thesis_pool.flags'}", "--epochs=5"],
-    "clustered as in the thesis": ["--cluster_by=category,size,subcategory,brand"],
+    "clustered as in the thesis": ["--cluster_by=category,size,subcategory,brand", "--ranker=none"],
     "clustered as the simulator is": ["--cluster_by=subsubcategory", "--ranker=none"],
 }
 
@@ -27,7 +27,7 @@ MARKET_MODELS = {
 def by_tags_alone(items, histories, targets):
     """Hit rate@20 of the cosine between TF-IDF tags of an item and the sum of the history's."""
     tags = items["tags"].str.get_dummies("|").to_numpy(np.float32)
-    tags *= np.log(len(tags) / tags.sum(0))
+    tags = tags * np.log(len(tags) / tags.sum(0))
     tags = sparse.csr_array(tags / np.linalg.norm(tags, axis=1, keepdims=True).clip(1e-9))
     row_of, hits = dict(zip(items["item_id"], range(len(items)), strict=True)), []
     # Many items have the same tags, so ties fall at random rather than against the target.
