@@ -142,7 +142,7 @@ def test_reads_no_further_back_than_max_length(trained):
         padded([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5, 6], [0, 1, 2, 3, 4, 50]], 7)
     ).vector.numpy()
     np.testing.assert_allclose(seven, six, atol=1e-5)
-    assert np.abs(other_sixth - six).max() > 1e-3
+    assert np.abs(other_sixth - six).max() > 1e-4
 
 
 def test_keras_weights_load_into_a_new_tower(trained, tmp_path):

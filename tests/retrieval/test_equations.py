@@ -167,17 +167,17 @@ def test_the_receptive_field_is_how_far_back_an_item_matters(width, dilations, f
 
 
 def test_both_adagrads_take_nesterov_steps():
-    weight, table = tf.Variable([1.0]), tf.Variable([[1.0], [1.0]])
+    weight, table = tf.Variable([1.0]), np.ones((2, 1), np.float32)
     dense, by_rows = NesterovAdagrad(0.1, momentum=0.5), RowAdagrad(table, momentum=0.5)
     for gradient in (3.0, 4.0):
         dense.apply_gradients([(tf.constant([gradient]), weight)])
         by_rows.apply(tf.constant([0]), tf.constant([[gradient]]), 0.1)
     # Adagrad's steps are .1 and .08, so velocities are .1 and .13, and moves .15 and .145.
     assert weight.numpy() == pytest.approx([0.705])
-    assert table.numpy()[:, 0] == pytest.approx([0.705, 1.0])
+    assert by_rows.table.numpy()[:, 0] == pytest.approx([0.705, 1.0])
 
 
 def test_l2_shrinks_only_the_rows_in_use():
-    table = tf.Variable([[3.0, -3.0], [1.0, 1.0]])
-    RowAdagrad(table, l2=0.1).apply(tf.constant([0]), tf.zeros([1, 2]), 0.5)
-    np.testing.assert_allclose(table, [[2.5, -2.5], [1.0, 1.0]], rtol=1e-5)
+    rows = RowAdagrad(np.float32([[3, -3], [1, 1]]), l2=0.1)
+    rows.apply(tf.constant([0]), tf.zeros([1, 2]), 0.5)
+    np.testing.assert_allclose(rows.table, [[2.5, -2.5], [1.0, 1.0]], rtol=1e-5)

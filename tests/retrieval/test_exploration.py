@@ -82,6 +82,7 @@ def test_more_prediction_samples_come_nearer_the_mean():
             head="dot",
             variance="isotropic",
             max_length=4,
+            negatives=9,
             prediction_samples=samples,
         )
         retriever = Retriever(Tower(np.ones(9), settings), np.ones(9))

@@ -25,8 +25,10 @@ def test_metrics_json_has_both_stages_and_the_baselines(shop_model, shop_run):
 
 
 def test_the_export_is_up_to_date_on_the_whole_log(shop_model, shop_log):
-    assert set(shop_model.item_ids) == set(shop_log.item_ids)
-    assert shop_model.metrics["test"]["unknown_targets"] > 0
+    assert set(shop_model.item_ids) == set(shop_log.items.item_ids) > set(shop_log.item_ids)
+    assert shop_model.description["trained_on"]["events"] == len(shop_log)
+    counted = shop_model._scorer.second.featurizer.behaviour.events.whole()
+    assert counted.numpy().sum() == len(shop_log)
 
 
 def test_tensorboard_gets_curves_hyperparameters_and_named_embeddings(shop_model, shop_run):
