@@ -3,8 +3,8 @@
 python benchmarks/warm_start.py --data ../shared/data --folder FOLDER
 
 Each week's export is scored on the week after it. Finished runs in FOLDER are not repeated, so
-deleting FOLDER/warm* repeats the warm starts alone. Only the warm starts have a live version
-to be compared with, so only they pay for the gate.
+deleting FOLDER/warm* repeats the warm starts alone. Each run has an export folder of its own, so
+neither side pays for the gate.
 """
 
 import argparse
@@ -37,13 +37,10 @@ def following_week(log, cut):
     return histories, log.item_ids[log.item[ends]].tolist()
 
 
-def measured(folder, cases, *flags, live=None):
-    """`live` is a run whose export is in place beforehand, so that the gate does its work."""
+def measured(folder, cases, *flags):
     kept = folder / "figures.json"
     if not kept.exists():
         shutil.rmtree(folder, ignore_errors=True)
-        if live:
-            shutil.copytree(live / "model", folder / "model")
         start = cpu_seconds()
         metrics = train(folder, *flags)
         figures = {
@@ -69,7 +66,7 @@ def main(data, folder):
         cases, flag = following_week(log, cut), f"--events={events}"
         if week:
             warm, start = folder / f"warm{week}", f"--warm_start={before / 'run'}"
-            results["warm"].append(measured(warm, cases, flag, start, live=before))
+            results["warm"].append(measured(warm, cases, flag, start))
             before = warm
         full = measured(folder / f"full{week}", cases, flag)
         results["full"] += [full] * bool(week)
