@@ -20,7 +20,6 @@ MARKET_MODELS = {
     "default": [],
     "POOL as in the thesis": [f"--flagfile={PIPELINES / 'thesis_pool.flags'}", "--epochs=5"],
     "clustered as in the thesis": ["--cluster_by=category,size,subcategory,brand"],
-    "clustered as the simulator is": ["--cluster_by=subsubcategory", "--ranker=none"],
 }
 
 

@@ -23,7 +23,7 @@ def terms_by_item(log, terms):
 
 
 def test_terms_are_those_that_items_with_events_share():
-    log, terms = with_terms(log_of(["abcd", "ax"], ITEMS))
+    log, terms = with_terms(log_of(["abcdx", "abcdx"], ITEMS))
     wool = {"title word:wool", "price~4=12.5"}
     assert terms_by_item(log, terms) == {
         "a": wool | {"brand=acme"},
@@ -44,7 +44,7 @@ def test_known_terms_keep_their_order_in_another_catalogue():
 
 def test_numbers_are_rounded_as_coarsely_as_tells_items_apart():
     years = pd.DataFrame({"item_id": range(80), "year": np.arange(80) + 1935})
-    _, terms = with_terms(log_of([range(80)], years))
+    _, terms = with_terms(log_of([range(80)] * 2, years))
     assert {float(word.removeprefix("year~3=")) for word in terms.words} == set(
         range(1940, 2020, 10)
     )
@@ -59,3 +59,14 @@ def test_values_that_are_alike_in_lower_case_are_one_term():
     items = pd.DataFrame({"item_id": list("abc"), "brand": ["ΦΩΣ", "φως", "x"]})
     log, terms = with_terms(log_of(["abc"], items))
     assert terms_by_item(log, terms) == {"a": {"brand=φως"}, "b": {"brand=φως"}, "c": set()}
+
+
+def test_where_many_items_have_one_event_terms_say_how_many_and_none_counts_as_one():
+    counted = terms_by_item(*with_terms(log_of(["abcd", "ab" * 4], ITEMS)))
+    counted = {item: {w for w in words if w.startswith("event")} for item, words in counted.items()}
+    assert counted["a"] == {"event count:1=4", "event count:2=2", "event count:3=1"}
+    assert (
+        counted["new"] == counted["c"] == {"event count:1=1", "event count:2=0", "event count:3=0"}
+    )
+    assert "strange" not in counted
+    assert with_terms(log_of(["abcd", "ab" * 4]))[1] is None

@@ -1,6 +1,7 @@
 """Attribute values and title words as terms, which the tower learns vectors for."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,10 @@ TITLE_WORD = "title word:"
 _MOST_DIGITS = 4
 # A number is rounded to the fewest digits at which no value has more than this share of items.
 _COMMONEST_SHARE = 0.3
+# Where this share of the items with events have just one, an own row cannot learn how popular
+# its item is, so terms say it. An item with no event is then most likely just another rare one.
+_SINGLE_SHARE = 0.25
+_COUNT = "event count:"
 
 # The terms of one attribute, and pairs of an item `[pairs]` and one of those terms `[pairs]`.
 _Found = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -48,7 +53,10 @@ def with_terms(log: EventLog, known: np.ndarray | None = None) -> tuple[EventLog
     item_ids = np.asarray(pd.unique(np.concatenate([log.item_ids, listed])), object)
     catalogue = catalogue_of(dataclasses.replace(log, item_ids=item_ids))
     words, blocks = [], []
-    for own, items, terms in _all_terms(catalogue, every_rounding=known is not None):
+    counts, any_term = np.bincount(log.item, minlength=len(item_ids)), known is not None
+    is_sparse = np.sum(counts == 1) >= _SINGLE_SHARE * np.count_nonzero(counts)
+    of_counts = _count_terms(counts) if is_sparse or any_term else ()
+    for own, items, terms in itertools.chain(_all_terms(catalogue, any_term), of_counts):
         words.append(own)
         cells = (np.ones(len(items), bool), (items.astype(np.int32), terms.astype(np.int32)))
         blocks.append(sparse.csr_array(cells, shape=(len(item_ids), len(own))))
@@ -58,14 +66,15 @@ def with_terms(log: EventLog, known: np.ndarray | None = None) -> tuple[EventLog
     merging = sparse.eye_array(len(found), dtype=bool, format="csr")[same]
     of_items = sparse.hstack([*blocks, none], format="csr") @ merging
     if known is None:
-        has_events = np.bincount(log.item, minlength=len(item_ids)) > 0
+        has_events = counts > 0
         holders = of_items[has_events].count_nonzero(axis=0)
         known = found[(holders >= 2) & (holders < has_events.sum())]
-    if not len(known):
+    describes = np.array([not word.startswith(_COUNT) for word in known], bool)
+    if not describes.any():
         return log, None
     # A term that this catalogue lacks gets the last column, which is empty.
     of_items = of_items[:, pd.Index(found, object).get_indexer(pd.Index(known, object))]
-    kept = (np.arange(len(item_ids)) < len(log.item_ids)) | (np.diff(of_items.indptr) > 0)
+    kept = (np.arange(len(item_ids)) < len(log.item_ids)) | (of_items @ describes)
     log = dataclasses.replace(log, item_ids=item_ids[kept])
     return log, Terms(np.asarray(known, object), of_items[kept].sorted_indices())
 
@@ -90,6 +99,15 @@ def _all_terms(catalogue: Catalogue, every_rounding: bool) -> Iterator[_Found]:
         coded = pc.list_flatten(lists).filter(is_word).dictionary_encode()
         items = pc.list_parent_indices(lists).filter(is_word).to_numpy()
         yield _named(TITLE_WORD, coded.dictionary.to_pylist()), items, coded.indices.to_numpy()
+
+
+def _count_terms(counts: np.ndarray) -> Iterator[_Found]:
+    """Each item's number of events, in bins of three widths. None counts as one."""
+    half_octaves = (2 * np.log2(counts.clip(1) + 0.5)).astype(int)
+    for width in (1, 2, 3):
+        bins = half_octaves // width
+        names = [str(number) for number in range(bins.max() + 1)]
+        yield _named(f"{_COUNT}{width}=", names), np.arange(len(counts)), bins
 
 
 def _named(prefix: str, values: np.ndarray | list[str]) -> np.ndarray:
