@@ -26,7 +26,7 @@ def main(given: dict[str, Any]) -> None:
     parent = Path(DemoSettings(**given).out_dir)
     parent.mkdir(parents=True, exist_ok=True)
     folder = parent / Path(tempfile.mkdtemp(prefix="demo-", dir=parent)).name
-    events, items = simulate_shop(folder / "simulated", events=60_000, items=1_500)
+    events, items = simulate_shop(folder / "simulated", events=30_000, items=800)
     print(f"Simulated a shop in {events.parent}.")
     files = {"events": events, "items": items, "run_dir": folder / "run"}
     train.main(files | {"export_dir": folder / "model"})

@@ -81,10 +81,12 @@ class ContentTable(ItemTable):
         items, summed = _summed(rows, gradients)
         self.own.apply(items, summed * self._shown(items, seed), _OWN_PACE * rate)
         terms, owners = self._terms_of(items)
-        of_terms, used = tf.raw_ops.SparseSegmentSqrtNGradV2(
-            grad=summed, indices=terms, segment_ids=owners, dense_output_dim0=len(self.words)
-        )
-        self.of_terms.apply(used, of_terms, rate)
+        # The gradient op of `segment_sqrt_n` sorts the pairs, which takes several times as long.
+        used, slot = tf.unique(terms)
+        shares = tf.math.rsqrt(tf.gather(tf.math.bincount(owners, dtype=tf.float32), owners))
+        cells = tf.cast(tf.stack([slot, owners], 1), tf.int64)
+        pairs = tf.SparseTensor(cells, shares, [tf.size(used, tf.int64), tf.size(items, tf.int64)])
+        self.of_terms.apply(used, tf.sparse.sparse_dense_matmul(pairs, summed), rate)
 
     def _content(self, items: tf.Tensor) -> tf.Tensor:
         table = tf.convert_to_tensor(self.of_terms.table)
