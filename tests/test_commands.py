@@ -81,3 +81,8 @@ def test_importing_keras_3_first_is_explained():
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True
     )
     assert "Import tfseqrec before TensorFlow" in result.stderr.splitlines()[-1]
+
+
+def test_help_is_no_error(tmp_path):
+    shown = command("train", "--help", cwd=tmp_path)
+    assert (shown.returncode, "--events" in shown.stdout) == (0, True)

@@ -77,6 +77,8 @@ def _parse(argv: list[str]) -> list[str]:
         return flags.FLAGS(argv)
     except flags.Error as error:
         _fail(f"{error} (see --help).")
+    except SystemExit:  # absl ends --help with the status of an error.
+        sys.exit(0)
 
 
 def _fail(message: str) -> NoReturn:
