@@ -5,6 +5,7 @@ python benchmarks/interfaces.py --export_dir EXPORT --events ../shared/data/digi
 
 import argparse
 import contextlib
+import functools
 import os
 import sys
 
@@ -47,16 +48,17 @@ def main():
             show(name, {"seconds": seconds, "peak_gib": gib})
     show("--help, seconds", helps)
 
-    export = tfseqrec.Export(arguments.export_dir)
+    signatures = inputs_by_signature(histories)
     with server(arguments.export_dir) as running:
         show("serve", {"seconds": round(running.start_up_seconds, 1)})
-        for name, inputs in inputs_by_signature(histories).items():
-            ways = {
-                "python": (lambda one, name=name: export.predict(name, one), inputs),
-                "grpc": (running.predict, [request(name, **one) for one in inputs]),
-                "rest": (running.post(), [{"signature_name": name, "inputs": i} for i in inputs]),
-            }
-            show(name, {way: latency(*call, CALLS) for way, call in ways.items()})
+        for name, inputs in signatures.items():
+            requests = [request(name, **one) for one in inputs]
+            show(f"{name}, gRPC", latency(running.predict, requests, CALLS))
+            documents = [{"signature_name": name, "inputs": one} for one in inputs]
+            show(f"{name}, REST", latency(running.post(), documents, CALLS))
+    export = tfseqrec.Export(arguments.export_dir)
+    for name, inputs in signatures.items():
+        show(f"{name}, Python", latency(functools.partial(export.predict, name), inputs, CALLS))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,12 @@ def build_learnt(folder):
     older, newest = log.where(log.age > 0.0005), log.where(log.age <= 0.0005)
     # One epoch and few validation cases save time, and leave the graph as it would be.
     model = tfseqrec.fit(
-        older, newest, epochs=1, validation_share=0.002, export_dir=folder / "learnt two-stage"
+        older,
+        newest,
+        epochs=1,
+        content=False,
+        validation_share=0.002,
+        export_dir=folder / "learnt two-stage",
     )
     assert model.ranker is not None
     show(

@@ -58,7 +58,7 @@ def test_a_run_resumes_to_the_same_model_and_publishes_once(
         Progress, "on_epoch_begin", lambda _, epoch, logs=None: epochs.append(epoch)
     )
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runs, "finish", signal.default_int_handler)
+        patch.setattr(runs, "finish", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         resumed()
     model = resumed()
 

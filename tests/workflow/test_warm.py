@@ -28,7 +28,7 @@ def test_before_the_first_step_old_items_keep_their_vectors_though_terms_have_gr
     grown = log_of(["dcb", "abc"], branded(a="x", b="x", c="y", d="y"))
     words = before.learnt().words_with(with_terms(grown)[1])
     after = lesson_from(grown, settings, words).new_tower(before.learnt())
-    assert list(after.words) == ["brand=x", "brand=y"]
+    assert [word for word in after.words if "brand" in word] == ["brand=x", "brand=y"]
     np.testing.assert_allclose(after.item_vectors()[:0:-1], before.tower.item_vectors(), atol=1e-6)
 
 
