@@ -22,6 +22,11 @@ def timed(*command):
     return round(time.perf_counter() - start, 1), round(usage.ru_maxrss / 2**20, 2)
 
 
+def cpu_seconds():
+    """What the commands that have ended so far have used."""
+    return os.times().children_user + os.times().children_system
+
+
 def train(folder, *flags):
     """Runs the train command into `folder`/run and `folder`/model, and returns its metrics."""
     folder = Path(folder)

@@ -6,14 +6,13 @@ A folder that is given is kept, and its run is used again.
 """
 
 import argparse
-import resource
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import show, timed, train
+from common import cpu_seconds, show, timed, train
 
 import tfseqrec
 from tfseqrec.simulation.shop import simulate_shop
@@ -34,11 +33,6 @@ def prepare(folder, items, events):
     today.assign(price=price, available=lot < 1 - CHANGED).to_csv(folder / "today.csv", index=False)
     files = [f"--events={folder / 'events.csv'}", f"--items={folder / 'yesterday.csv'}"]
     train(folder, *files, "--epochs=1", "--force_ranker")
-
-
-def cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def main():

@@ -9,23 +9,18 @@ neither side pays for the gate.
 
 import argparse
 import json
-import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import score_export, show, train
+from common import cpu_seconds, score_export, show, train
 
 import tfseqrec
 from tfseqrec.data.cases import Cases
 
 WEEKS, CASES, HISTORY = 4, 5000, 500
 WEEK = pd.Timedelta(weeks=1)
-
-
-def cpu_seconds():
-    return os.times().children_user + os.times().children_system
 
 
 def following_week(log, cut):

@@ -1,5 +1,7 @@
 """Builds catalogues from attribute columns, of an items file or of the log itself."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
@@ -33,6 +35,13 @@ def catalogue_of(log: EventLog) -> Catalogue:
         from_events.names if log.items.names is None else _take(log.items.names, rows, ""),
         None if log.items.available is None else _take(log.items.available, rows, True),
     )
+
+
+def catalogue_with_listed(log: EventLog) -> Catalogue:
+    """`catalogue_of` the log's items and, after them, the others that its items file lists."""
+    listed = log.item_ids if log.items is None else log.items.item_ids
+    item_ids = np.asarray(pd.unique(np.concatenate([log.item_ids, listed])), object)
+    return catalogue_of(dataclasses.replace(log, item_ids=item_ids))
 
 
 def catalogue_from(item_ids: np.ndarray, attributes: pd.DataFrame) -> Catalogue:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tfseqrec.data.attributes import catalogue_of
+from tfseqrec.data.attributes import catalogue_with_listed
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.log import EventLog
 from tfseqrec.errors import DataError
@@ -37,9 +37,8 @@ class Clusters:
 
     @classmethod
     def of(cls, log: EventLog, attributes: Sequence[str]) -> "Clusters":
-        listed = log.item_ids if log.items is None else log.items.item_ids
-        item_ids = np.asarray(pd.unique(np.concatenate([log.item_ids, listed])), object)
-        catalogue = catalogue_of(dataclasses.replace(log, item_ids=item_ids))
+        catalogue = catalogue_with_listed(log)
+        item_ids = catalogue.item_ids
         # The order of an item's tags does not matter, and "missing" is a value like any other.
         values = np.hstack([np.sort(_codes(catalogue, name), 1) for name in attributes])
         groups = np.unique(values, axis=0, return_inverse=True)[1].ravel()

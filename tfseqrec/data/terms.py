@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from tfseqrec.data.attributes import catalogue_of
+from tfseqrec.data.attributes import catalogue_with_listed
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.log import EventLog
 
@@ -49,9 +49,8 @@ def with_terms(log: EventLog, known: np.ndarray | None = None) -> tuple[EventLog
         known: The `Terms.words` of a trained tower. By default, terms are those that two items
             with events share, since one item's own term would only repeat its id.
     """
-    listed = log.item_ids if log.items is None else log.items.item_ids
-    item_ids = np.asarray(pd.unique(np.concatenate([log.item_ids, listed])), object)
-    catalogue = catalogue_of(dataclasses.replace(log, item_ids=item_ids))
+    catalogue = catalogue_with_listed(log)
+    item_ids = catalogue.item_ids
     words, blocks = [], []
     counts, any_term = np.bincount(log.item, minlength=len(item_ids)), known is not None
     is_sparse = np.sum(counts == 1) >= _SINGLE_SHARE * np.count_nonzero(counts)

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.catalogue import Catalogue, Labels
 from tfseqrec.data.items import read_catalogue
 from tfseqrec.data.log import EventLog
@@ -35,13 +34,6 @@ class TodaySettings(Settings):
     items_encoding: str | None = _as_in_training("items_encoding")
     items_name_column: str | None = _as_in_training("items_name_column")
     items_available_column: str | None = _as_in_training("items_available_column")
-
-
-def known_items(log: EventLog) -> Catalogue:
-    """Every item of the events or of the items file, with all its attributes."""
-    listed = log.item_ids[:0] if log.items is None else log.items.item_ids
-    item_ids = np.asarray(pd.unique(np.concatenate([log.item_ids, listed])), object)
-    return catalogue_of(dataclasses.replace(log, item_ids=item_ids))
 
 
 def read_today(

@@ -59,7 +59,6 @@ class ContentTable(ItemTable):
         start = item_table(len(lengths), width, rng, False)
         start[lengths > 0] = 0
         super().__init__(start, settings)
-        self.words = terms.words
         self.of_terms = RowAdagrad(of_terms, settings.momentum or 0.0, settings.l2)
         self._starts = tf.Variable(terms.of_items.indptr.astype(np.int32), trainable=False)
         self._terms = tf.Variable(terms.of_items.indices.astype(np.int32), trainable=False)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data.attributes import catalogue_with_listed
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.tables import Source
 from tfseqrec.data.terms import TITLE_WORD
-from tfseqrec.data.today import TodaySettings, known_items, read_today, with_withdrawn
+from tfseqrec.data.today import TodaySettings, read_today, with_withdrawn
 from tfseqrec.errors import SettingsError
 from tfseqrec.servable.scorer import Scorer
 from tfseqrec.servable.settings import IndexSettings
@@ -39,7 +40,7 @@ def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -
     if items is None:
         stage = run.stage()
     else:
-        known = known_items(run.log)
+        known = catalogue_with_listed(run.log)
         reads_names = any(word.startswith(TITLE_WORD) for word in run.learnt.words)
         today = with_withdrawn(read_today(items, run.log, known, reads_names, reading), known)
         stage = run.stage(today)
