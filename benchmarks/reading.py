@@ -15,7 +15,8 @@ from tfseqrec.data.cases import Cases
 from tfseqrec.data.content import content_vectors
 from tfseqrec.data.packing import Steps
 from tfseqrec.data.reading import read_log
-from tfseqrec.data.splits import Part, Split, SplitSettings, split_log
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.data.splits import Part, Split, split_log
 from tfseqrec.ranking.covisits import count_covisits
 from tfseqrec.retrieval.settings import TowerSettings
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,11 @@ from pathlib import Path
 import pytest
 
 from tests.building import frame_of
+from tests.test_imports import LAYERS
 
 ROOT = Path(__file__).parents[1]
+COMMANDS = LAYERS[0].split()
+SLOW_TO_IMPORT = "aiohttp duckdb grpc jinja2 matplotlib optuna pandas pyarrow scipy tensorflow"
 
 
 def command(name, *flags, cwd):
@@ -83,6 +87,10 @@ def test_importing_keras_3_first_is_explained():
     assert "Import tfseqrec before TensorFlow" in result.stderr.splitlines()[-1]
 
 
-def test_help_is_no_error(tmp_path):
-    shown = command("train", "--help", cwd=tmp_path)
-    assert (shown.returncode, "--events" in shown.stdout) == (0, True)
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_is_no_error_and_waits_for_no_slow_import(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    shown = command(name, "--help", cwd=tmp_path)
+    assert (shown.returncode, "tensorflow_logs" in shown.stdout) == (0, True)
+    imported = set(re.findall(r"\| +(\w+)", shown.stderr))
+    assert "absl" in imported and not imported & set(SLOW_TO_IMPORT.split())

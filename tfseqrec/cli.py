@@ -26,7 +26,8 @@ _DEFINERS: dict[type, Callable[..., Any]] = {
 def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoReturn:
     """Parses the flags of `classes` and calls `main` with those that the user gave.
 
-    Import TensorFlow inside `main`, so that `--help` and a mistyped flag answer at once.
+    Import nothing heavier than NumPy outside `main`, here or in a settings module, so that
+    `--help` and a mistyped flag answer at once.
     """
     fields = [field for cls in classes for field in cls.declared()]
     for field in fields:

@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tfseqrec import cli, train
-from tfseqrec.data.reading import read_log
 from tfseqrec.errors import ServerError
 from tfseqrec.settings import Settings, setting
-from tfseqrec.simulation.shop import simulate_shop
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +21,9 @@ class DemoSettings(Settings):
 
 
 def main(given: dict[str, Any]) -> None:
+    from tfseqrec.data.reading import read_log
+    from tfseqrec.simulation.shop import simulate_shop
+
     parent = Path(DemoSettings(**given).out_dir)
     parent.mkdir(parents=True, exist_ok=True)
     folder = parent / Path(tempfile.mkdtemp(prefix="demo-", dir=parent)).name

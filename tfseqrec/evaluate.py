@@ -8,7 +8,6 @@ import json
 from typing import Any
 
 from tfseqrec import cli
-from tfseqrec.data.reading import read_log
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.evaluation.settings import ScoreSettings
@@ -31,6 +30,7 @@ def main(given: dict[str, Any]) -> None:
     if not files.events:
         raise SettingsError("--events is missing; name the log to score on.")
 
+    from tfseqrec.data.reading import read_log
     from tfseqrec.evaluation.report import scores_as_text
     from tfseqrec.workflow.models import Export
     from tfseqrec.workflow.scoring import score

@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tfseqrec import cli
-from tfseqrec.data.today import TodaySettings
+from tfseqrec.data.settings import TodaySettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.settings import Settings, setting
-from tfseqrec.workflow import runs
-from tfseqrec.workflow.api import check_writable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +32,10 @@ def main(given: dict[str, Any]) -> None:
         raise SettingsError("--run_dir is missing; name the run to export.")
     if files.items == "":
         raise SettingsError("--items is empty; name today's catalogue, or leave it out.")
+
+    from tfseqrec.workflow import runs
+    from tfseqrec.workflow.api import check_writable
+
     gate = runs.finished_metrics(Path(files.run_dir)).get("gate", {})
     check_writable(Path(files.export_dir))
 

@@ -11,12 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tfseqrec import cli
-from tfseqrec.data.reading import read_catalogue, read_log
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.servable.calls import MAX_K, Caller, Recommendations
 from tfseqrec.settings import Settings, setting
-from tfseqrec.workflow.batch import check_output, recommend_for_log
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +57,9 @@ def main(given: dict[str, Any]) -> None:
     own, reading = RecommendSettings.picked_from(given), ReadSettings.picked_from(given)
     options: dict[str, Any] = {"k": own.k, "seen": own.seen, "terms": own.options}
     if own.events and own.output:
+        from tfseqrec.data.reading import read_log
+        from tfseqrec.workflow.batch import check_output, recommend_for_log
+
         check_output(Path(own.output))
         model = _model(own)
         log, start = read_log(own.events, None, reading, like=model), time.perf_counter()
@@ -66,11 +67,18 @@ def main(given: dict[str, Any]) -> None:
         rate = users / (time.perf_counter() - start)
         print(f"Wrote lists for {users:,} users to {own.output} ({rate:,.0f} a second).")
         return
-    names = {}
-    if own.items and (catalogue := read_catalogue(own.items, reading)).names is not None:
-        names = dict(zip(catalogue.item_ids, catalogue.names, strict=True))
+    names = _names_in(own.items, reading) if own.items else {}
     answer = _model(own).recommend(own.history or [], orders=own.orders, **options)
     print(json.dumps(vars(answer)) if own.json else _as_table(answer, names))
+
+
+def _names_in(items: str, reading: ReadSettings) -> dict[str, str]:
+    from tfseqrec.data.items import read_catalogue
+
+    catalogue = read_catalogue(items, reading)
+    if catalogue.names is None:
+        return {}
+    return dict(zip(catalogue.item_ids, catalogue.names, strict=True))
 
 
 def _model(own: RecommendSettings) -> Caller:

@@ -4,11 +4,13 @@ from typing import Any
 
 from tfseqrec import cli
 from tfseqrec.simulation.settings import SimulationSettings
-from tfseqrec.simulation.shop import simulate_shop
 
 
 def main(given: dict[str, Any]) -> None:
     settings = SimulationSettings(**given)
+
+    from tfseqrec.simulation.shop import simulate_shop
+
     events, items = simulate_shop(**given)
     print(
         f"Wrote {settings.events:,} simulated events to {events} "

@@ -8,16 +8,17 @@ import datetime
 import os
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfseqrec import cli
 from tfseqrec.cluster import join_cluster
-from tfseqrec.data.log import EventLog
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import HeldBackError, SettingsError
 from tfseqrec.settings import Settings, setting
-from tfseqrec.workflow.api import fit, load
 from tfseqrec.workflow.settings import FIT_SETTINGS
+
+if TYPE_CHECKING:
+    from tfseqrec.data.log import EventLog
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +43,14 @@ class TrainFiles(Settings):
 SETTINGS = (TrainFiles, ReadSettings, *FIT_SETTINGS)
 
 
-def read_logs(given: dict[str, Any]) -> tuple[EventLog, EventLog | None]:
+def read_logs(given: dict[str, Any]) -> "tuple[EventLog, EventLog | None]":
     """The log and the test events that the flags name. Says what was read."""
     files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
     if not files.events:
         raise SettingsError("--events is missing; name the log to train on.")
+
+    from tfseqrec.workflow.api import load
+
     log = load(files.events, files.items or None, **vars(reading))
     test = load(files.test_events, like=log, **vars(reading)) if files.test_events else None
     dropped = "".join(f"; dropped {count:,} ({reason})" for reason, count in log.dropped.items())
@@ -76,6 +80,9 @@ def main(given: dict[str, Any]) -> None:
     files, reading = TrainFiles.picked_from(given), ReadSettings.picked_from(given)
     others = {name: given[name] for name in given.keys() - vars(files) - vars(reading).keys()}
     (log, test), run_dir = read_logs(given), files.run_folder()
+
+    from tfseqrec.workflow.api import fit
+
     model = fit(
         log,
         test,

@@ -10,7 +10,8 @@ import tfseqrec
 from tfseqrec.baselines.factorisation import Als, Bpr
 from tfseqrec.baselines.neighbours import ItemNeighbours, Vstan
 from tfseqrec.data.cases import Cases
-from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.data.splits import Part, split_log
 from tfseqrec.evaluation.metrics import summarize
 from tfseqrec.workflow.baselines import Baselines
 from tfseqrec.workflow.settings import FitSettings

@@ -6,7 +6,7 @@ from tests.building import log_of
 from tfseqrec.data.news import after_the_last, found_in
 from tfseqrec.data.packing import Steps
 from tfseqrec.data.replay import Replay, new_steps
-from tfseqrec.data.splits import SplitSettings
+from tfseqrec.data.settings import SplitSettings
 from tfseqrec.data.splits import tested_among as cut_among
 
 

@@ -11,8 +11,8 @@ from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.cases import Cases
 from tfseqrec.data.packing import Steps
 from tfseqrec.data.reading import read_log
-from tfseqrec.data.settings import ReadSettings
-from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.data.settings import ReadSettings, SplitSettings
+from tfseqrec.data.splits import Part, split_log
 from tfseqrec.data.summary import summarise
 from tfseqrec.errors import DataError
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import tfseqrec
 from tests.building import log_of, typed_log
-from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.data.splits import Part, split_log
 from tfseqrec.errors import DataError, SettingsError
 
 

@@ -4,7 +4,8 @@ import pytest
 from tests.building import basket_log, log_of, untrained_model
 from tfseqrec.baselines.baskets import basket_lists
 from tfseqrec.data.cases import Batch, Cases
-from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.data.splits import Part, split_log
 from tfseqrec.evaluation.baskets import Baskets, basket_gains, basket_results, has_baskets
 from tfseqrec.workflow.baselines import Baselines
 from tfseqrec.workflow.scoring import score

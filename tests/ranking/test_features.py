@@ -8,7 +8,8 @@ import tensorflow as tf
 import tfseqrec
 from tests.building import log_of, random_tower
 from tfseqrec.data.cases import Cases
-from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.data.splits import Part, split_log
 from tfseqrec.evaluation.ranks import ranker_examples
 from tfseqrec.ranking.features import Lists, mean_content
 from tfseqrec.ranking.settings import RankerSettings

@@ -11,7 +11,8 @@ from tensorboard.plugins.hparams import metadata
 
 import tfseqrec
 from tfseqrec import tune as command
-from tfseqrec.data.splits import SplitSettings, split_log
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.data.splits import split_log
 from tfseqrec.errors import RunError, SettingsError, TrainingError
 from tfseqrec.tuning.trials import read_trials
 from tfseqrec.workflow import tuning

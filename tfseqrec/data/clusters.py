@@ -10,16 +10,6 @@ from tfseqrec.data.attributes import catalogue_with_listed
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.log import EventLog
 from tfseqrec.errors import DataError
-from tfseqrec.settings import Settings, setting
-
-
-@dataclasses.dataclass(frozen=True)
-class ClusterSettings(Settings):
-    cluster_by: tuple[str, ...] = setting(
-        (),
-        "Categorical attributes. Items that agree on all of them share a vector, which suits "
-        "one-of-a-kind stock. Answers are still items.",
-    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

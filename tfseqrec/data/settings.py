@@ -1,7 +1,7 @@
-"""How to read a log and an items file."""
+"""How to read a log and an items file, how to cut the log, and how to group its items."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
 from tfseqrec.errors import SettingsError
 from tfseqrec.settings import Settings, setting
@@ -101,3 +101,47 @@ class ReadSettings(Settings):
             for name in getattr(self, second):
                 if name.lower() in taken:
                     raise SettingsError(f"{name!r} is in both --{first} and --{second}; pick one.")
+
+
+def _as_in_training(name: str) -> Any:
+    (field,) = (field for field in ReadSettings.declared() if field.name == name)
+    return setting(None, f"{field.help} Default: as in the run.")
+
+
+@dataclasses.dataclass(frozen=True)
+class TodaySettings(Settings):
+    """The reading settings that bear on an items file and leave its attributes as they were."""
+
+    separator: str | None = _as_in_training("separator")
+    decimal_mark: Literal["auto", "point", "comma"] | None = _as_in_training("decimal_mark")
+    items_id_column: str | None = _as_in_training("items_id_column")
+    items_encoding: str | None = _as_in_training("items_encoding")
+    items_name_column: str | None = _as_in_training("items_name_column")
+    items_available_column: str | None = _as_in_training("items_available_column")
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitSettings(Settings):
+    split: Literal["time", "last_item"] = setting(
+        "time", "Hold out the newest events of the log, or the newest event of each sequence."
+    )
+    test_share: float = setting(0.1, "Share of events that a time split tests on.", 0.001, 0.5)
+    validation_share: float = setting(
+        0.15, "Share of the remaining events that a time split validates on.", 0.001, 0.5
+    )
+    goal: Literal["view", "purchase"] = setting("view", "Predict the next view or the next order.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("test_share", "validation_share"):
+            if self.split == "last_item" and getattr(self, name) != getattr(SplitSettings, name):
+                raise SettingsError(f"--{name} contradicts --split=last_item; drop one.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ClusterSettings(Settings):
+    cluster_by: tuple[str, ...] = setting(
+        (),
+        "Categorical attributes. Items that agree on all of them share a vector, which suits "
+        "one-of-a-kind stock. Answers are still items.",
+    )

@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,26 +13,8 @@ from tfseqrec.data import arrays
 from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
-from tfseqrec.errors import DataError, SettingsError
-from tfseqrec.settings import Settings, setting
-
-
-@dataclasses.dataclass(frozen=True)
-class SplitSettings(Settings):
-    split: Literal["time", "last_item"] = setting(
-        "time", "Hold out the newest events of the log, or the newest event of each sequence."
-    )
-    test_share: float = setting(0.1, "Share of events that a time split tests on.", 0.001, 0.5)
-    validation_share: float = setting(
-        0.15, "Share of the remaining events that a time split validates on.", 0.001, 0.5
-    )
-    goal: Literal["view", "purchase"] = setting("view", "Predict the next view or the next order.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("test_share", "validation_share"):
-            if self.split == "last_item" and getattr(self, name) != getattr(SplitSettings, name):
-                raise SettingsError(f"--{name} contradicts --split=last_item; drop one.")
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.errors import DataError
 
 
 class Part(enum.IntEnum):

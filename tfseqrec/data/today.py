@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,26 +14,8 @@ from tfseqrec.data.names import plain
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.tables import Source
 from tfseqrec.errors import DataError
-from tfseqrec.settings import Settings, setting
 
 _RETRAIN = "or train on the new file"
-
-
-def _as_in_training(name: str) -> Any:
-    (field,) = (field for field in ReadSettings.declared() if field.name == name)
-    return setting(None, f"{field.help} Default: as in the run.")
-
-
-@dataclasses.dataclass(frozen=True)
-class TodaySettings(Settings):
-    """The reading settings that bear on an items file and leave its attributes as they were."""
-
-    separator: str | None = _as_in_training("separator")
-    decimal_mark: Literal["auto", "point", "comma"] | None = _as_in_training("decimal_mark")
-    items_id_column: str | None = _as_in_training("items_id_column")
-    items_encoding: str | None = _as_in_training("items_encoding")
-    items_name_column: str | None = _as_in_training("items_name_column")
-    items_available_column: str | None = _as_in_training("items_available_column")
 
 
 def read_today(

@@ -8,18 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from tfseqrec import train
-from tfseqrec.data.settings import ReadSettings
-from tfseqrec.data.splits import SplitSettings
+from tfseqrec.data.settings import ReadSettings, SplitSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.experiments.cells import cells_of, fingerprint, store, stored
 from tfseqrec.experiments.declarations import EXPERIMENTS, TIMES, Axis, Experiment
-from tfseqrec.experiments.settings import ExperimentSettings
+from tfseqrec.experiments.settings import SETTINGS, ExperimentSettings
 from tfseqrec.files import write_whole
 from tfseqrec.settings import refuse_unknown
 from tfseqrec.workflow.api import planned
-from tfseqrec.workflow.settings import FIT_SETTINGS
 
-SETTINGS = (ExperimentSettings, ReadSettings, *FIT_SETTINGS)
 _FILES = ("events", "items", "test_events")
 
 

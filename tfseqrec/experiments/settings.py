@@ -3,7 +3,9 @@
 import dataclasses
 from typing import Literal
 
+from tfseqrec.data.settings import ReadSettings
 from tfseqrec.settings import Settings, setting
+from tfseqrec.workflow.settings import FIT_SETTINGS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,3 +23,6 @@ class ExperimentSettings(Settings):
     data_dir: str = setting("../shared/data", "Folder of the public data sets.")
     pipelines_dir: str = setting("pipelines", "Folder of the papers' flagfiles.")
     out_dir: str = setting("runs/experiments", "Folder for tables, plots and finished cells.")
+
+
+SETTINGS = (ExperimentSettings, ReadSettings, *FIT_SETTINGS)

@@ -1,13 +1,15 @@
 """The tower's settings, and the rules that fill in those left to the data."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from tfseqrec.data.packing import Steps
 from tfseqrec.errors import SettingsError
 from tfseqrec.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from tfseqrec.data.packing import Steps
 
 KERNEL_WIDTH = 3
 # How many of the newest items the attention head reads.
@@ -179,7 +181,7 @@ class TowerSettings(Settings):
         """Whether the chosen model has the setting `name`."""
         return self._ruled_out_by(name) is None
 
-    def filled_in(self, steps: Steps) -> "TowerSettings":
+    def filled_in(self, steps: "Steps") -> "TowerSettings":
         """These settings with the open ones that the model needs, but `epochs`, decided."""
         counts = np.bincount(steps.targets)
         # A geometric mean over events, which a long tail of rare items hardly moves.

@@ -10,7 +10,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from tfseqrec.data.clusters import ClusterSettings
+from tfseqrec.data.settings import ClusterSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings

@@ -9,9 +9,10 @@ import pandas as pd
 
 from tfseqrec.data.attributes import catalogue_with_listed
 from tfseqrec.data.catalogue import Catalogue
+from tfseqrec.data.settings import TodaySettings
 from tfseqrec.data.tables import Source
 from tfseqrec.data.terms import TITLE_WORD
-from tfseqrec.data.today import TodaySettings, read_today, with_withdrawn
+from tfseqrec.data.today import read_today, with_withdrawn
 from tfseqrec.errors import SettingsError
 from tfseqrec.servable.scorer import Scorer
 from tfseqrec.servable.settings import IndexSettings

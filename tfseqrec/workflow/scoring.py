@@ -9,7 +9,8 @@ from tfseqrec.baselines.simple import popularity, repeat_last
 from tfseqrec.data.cases import NO_ITEM, Batch, Cases
 from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.splits import Part, SplitSettings, split_log
+from tfseqrec.data.settings import SplitSettings
+from tfseqrec.data.splits import Part, split_log
 from tfseqrec.errors import DataError, SettingsError
 from tfseqrec.evaluation.baskets import Baskets, basket_of, basket_results
 from tfseqrec.evaluation.metrics import DECIDING_METRIC, all_gains, places_in_lists

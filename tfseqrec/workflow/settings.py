@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfseqrec.baselines.settings import BaselineSettings
-from tfseqrec.data.clusters import ClusterSettings
-from tfseqrec.data.splits import SplitSettings
+from tfseqrec.data.settings import ClusterSettings, SplitSettings
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.servable.settings import GateSettings, IndexSettings
