@@ -1,4 +1,4 @@
-"""Publishing a model only if it is not clearly worse than the live one. See docs/publishing.md."""
+"""Publishing a model only if it is not clearly worse than the live one. See docs/nightly.md."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
