@@ -1,19 +1,27 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from docs import write_flags
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.manual.pages import PAGES
 
 
 def test_the_flag_reference_is_current():
     assert write_flags.PAGE.read_text() == write_flags.page(), "Run python docs/write_flags.py"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+
+@pytest.mark.parametrize("page", PAGES.values(), ids=list(PAGES))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\|.*\(docs/(\w+)\.md\)", PAGES["README"].read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(PAGES.keys() - {"README"})
