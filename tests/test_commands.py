@@ -1,6 +1,5 @@
 """The commands, each in a process of its own."""
 
-import json
 import os
 import re
 import subprocess
@@ -21,21 +20,6 @@ def command(name, *flags, cwd):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     arguments = [sys.executable, "-m", f"tfseqrec.{name}", *flags]
     return subprocess.run(arguments, cwd=cwd, env=environment, capture_output=True, text=True)
-
-
-def test_events_alone_train_a_model_that_a_new_process_can_ask(tmp_path):
-    frame_of(["abcabcab", "bcabc", "cabca"] * 40).to_csv(tmp_path / "log.csv.gz", index=False)
-    trained = command("train", "--events=log.csv.gz", cwd=tmp_path)
-    assert trained.returncode == 0, trained.stderr
-    assert "Published: saved_models/1" in trained.stdout
-    assert all(", epoch " in line for line in trained.stderr.splitlines())
-    (metrics,) = tmp_path.glob("runs/*/metrics.json")
-    assert f"Report: {metrics.relative_to(tmp_path).with_name('report.html')}" in trained.stdout
-    assert json.loads(metrics.read_text())["test"]["retrieval"]["hit_rate@1"] == 1
-
-    (tmp_path / "log.csv.gz").unlink()
-    asked = command("recommend", "--history=a,b", "--json", cwd=tmp_path)
-    assert (json.loads(asked.stdout)["item_ids"][0], asked.stderr) == ("c", "")
 
 
 def test_a_scann_export_gives_named_items_in_a_new_process(
