@@ -9,8 +9,10 @@ import pytest
 
 import tfseqrec
 from tests.building import frame_of
+from tfseqrec import tune
 from tfseqrec.cluster import join_cluster
 from tfseqrec.errors import SettingsError
+from tfseqrec.experiments import __main__ as experiments
 
 
 def free_address():
@@ -61,3 +63,12 @@ def test_a_bad_cluster_is_named(monkeypatch, config, cause):
     monkeypatch.setenv("TF_CONFIG", config)
     with pytest.raises(SettingsError, match=cause):
         join_cluster()
+
+
+@pytest.mark.parametrize("command", [tune, experiments])
+@pytest.mark.parametrize("config", ["", '{"cluster": {}}'])
+def test_commands_that_use_no_cluster_say_so(monkeypatch, capsys, command, config):
+    monkeypatch.setenv("TF_CONFIG", config)
+    with pytest.raises(SettingsError, match="is missing"):
+        command.main({})
+    assert ("ignores TF_CONFIG" in capsys.readouterr().err) == bool(config)

@@ -5,6 +5,7 @@ The first task runs the whole job. The others lend it their devices, and need no
 
 import os
 import socket
+import sys
 import time
 
 from tfseqrec.errors import SettingsError
@@ -49,6 +50,16 @@ def join_cluster() -> bool:
         time.sleep(0.5)
     del server
     return False
+
+
+def note_unused_cluster(command: str) -> None:
+    """For commands that train on this machine alone, whatever `TF_CONFIG` lists."""
+    if os.environ.get("TF_CONFIG"):
+        print(
+            f"note: tfseqrec.{command} ignores TF_CONFIG and runs on this machine alone, so start "
+            "it on one machine only. tfseqrec.train uses a cluster.",
+            file=sys.stderr,
+        )
 
 
 def _wait_for(address: str) -> None:

@@ -6,6 +6,7 @@ python -m tfseqrec.tune --events=events.csv --run_dir=runs/search --minutes=10
 from typing import Any
 
 from tfseqrec import cli, train
+from tfseqrec.cluster import note_unused_cluster
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.tuning.settings import TuneSettings
@@ -18,6 +19,7 @@ def main(given: dict[str, Any]) -> None:
     about_files = {*vars(files), *vars(ReadSettings.picked_from(given))}
     if files.warm_start:
         raise SettingsError("A search trains every tower afresh; drop --warm_start.")
+    note_unused_cluster("tune")
     log, test = train.read_logs(given)
 
     from tfseqrec.evaluation.report import summary

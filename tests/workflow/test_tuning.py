@@ -21,7 +21,7 @@ from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.trials import Bench, OutOfTime
 from tfseqrec.workflow.tuning import tune
 
-SMALL = {"encoder": "pool", "dimensions": 8, "epochs": 3}
+SMALL = {"encoder": "pool", "dimensions": 8, "event_budget": 4000}
 
 
 def events(last_item=None):
@@ -149,7 +149,10 @@ def test_the_command_writes_the_winners_flagfile_and_refits_once(tmp_path, capsy
         assert "Best, trial 0" in capsys.readouterr().out
 
     default, frozen = read_trials(tmp_path / "run_dir")
-    assert len(default.scores) == len(frozen.scores) == 3
+    # The budget ends a trial where it ends the first tower of a run.
+    first = finished_metrics(tmp_path / "run_dir" / "refit-0")["towers"]["retrieval"]
+    assert len(default.scores) == len(frozen.scores) == first["epochs"] > 1
+    assert first["events"] < SMALL["event_budget"]
     assert default.scores[-1] > frozen.scores[-1] + 0.1
     flags = (tmp_path / "run_dir" / "best.flags").read_text().splitlines()[1:]
     kept = given.keys() - {"run_dir", "search", "trials"}
@@ -157,11 +160,15 @@ def test_the_command_writes_the_winners_flagfile_and_refits_once(tmp_path, capsy
     assert [path.name for path in (tmp_path / "export_dir").glob("[0-9]*")] == ["1"]
 
 
-def test_a_ranker_trial_reports_once_and_respects_the_deadline(log):
+def test_a_ranker_trial_reports_once_and_respects_the_budget_and_the_deadline(log):
     fixed = SMALL | {"ranker_inputs": ("tower", "covisits"), "candidates": 40}
     bench = Bench(split_log(log, SplitSettings()), FitSettings.of(fixed), "mrr@20")
     scores = []
     bench.ranker(FitSettings.of(fixed), scores.append, math.inf)
     assert len(scores) == 1 and scores[0] > 0.5
+    tower = bench._stage.tower
+    assert (
+        2000 < int(tower.optimizer.iterations) * tower.settings.batch_size < SMALL["event_budget"]
+    )
     with pytest.raises(OutOfTime):
         bench.ranker(FitSettings.of(fixed), scores.append, -math.inf)

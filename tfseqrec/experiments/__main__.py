@@ -8,12 +8,14 @@ The settings of tfseqrec.train hold in every cell. Finished cells are not measur
 from typing import Any
 
 from tfseqrec import cli
+from tfseqrec.cluster import note_unused_cluster
 from tfseqrec.experiments.settings import SETTINGS
 
 
 def main(given: dict[str, Any]) -> None:
     from tfseqrec.experiments.running import run_experiment
 
+    note_unused_cluster("experiments")
     table, plot = run_experiment(**given)
     print(f"{table.read_text()}\nTable: {table}\nPlot: {plot}")
 

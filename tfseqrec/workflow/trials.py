@@ -13,11 +13,12 @@ from tfseqrec.errors import DataError
 from tfseqrec.evaluation.metrics import gains
 from tfseqrec.progress import Progress
 from tfseqrec.retrieval.tower import Tower
-from tfseqrec.workflow.lessons import lesson_from, stopping_score
+from tfseqrec.retrieval.training import Training, Validate
+from tfseqrec.workflow.lessons import Lesson, lesson_from, stopping_score
 from tfseqrec.workflow.ranking import judge_ranker
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
-from tfseqrec.workflow.towers import PER_EPOCH, affordable
+from tfseqrec.workflow.towers import _FIRST_SHARE, PER_EPOCH, affordable
 
 
 class OutOfTime(Exception):
@@ -73,7 +74,7 @@ class Bench:
             report(float(np.mean(gains(ranks, self._objective))))
             return stopping_score(ranks)
 
-        lesson.tower(_Watch(deadline), validate)
+        _trained(lesson, settings, validate, deadline)
 
     def ranker(
         self, settings: FitSettings, report: Callable[[float], None], deadline: float
@@ -81,8 +82,16 @@ class Bench:
         """As `tower`, with one report at the end. All trials share one tower."""
         if self._stage is None:
             lesson = lesson_from(self._log, self.filled_in(self._given))
-            self._stage, _ = lesson.taught(_Watch(deadline), self._sample)
+            validate = lesson.validation(self._sample)
+            self._stage = lesson.stage(_trained(lesson, self._given, validate, deadline))
         verdict = judge_ranker(self._stage, self._cases, settings, _Watch(deadline)).report
         if "validation" not in verdict:
             raise DataError(f"Cannot tune the ranker: {verdict['reason']}; give more data.")
         report(verdict["validation"]["ranked"][self._objective])
+
+
+def _trained(lesson: Lesson, settings: FitSettings, validate: Validate, deadline: float) -> Tower:
+    """For as long as the first tower of a run would be, so that the refit repeats the trial."""
+    tower, budget = lesson.new_tower(), _FIRST_SHARE * settings.budget.event_budget
+    Training.of(tower, lesson.steps, budget).run(_Watch(deadline), validate)
+    return tower
