@@ -1,5 +1,8 @@
 """Small logs and models for tests."""
 
+import contextlib
+import resource
+
 import numpy as np
 import pandas as pd
 
@@ -68,3 +71,13 @@ def padded(histories):
 
 def texts(rows):
     return [[text.decode() for text in row if text] for row in rows]
+
+
+@contextlib.contextmanager
+def files_of_at_most(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

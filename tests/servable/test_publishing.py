@@ -1,5 +1,4 @@
 import json
-import resource
 import shutil
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import tfseqrec
+from tests.building import files_of_at_most
 from tfseqrec.errors import ExportError
 from tfseqrec.servable.publishing import publish
 
@@ -61,13 +61,10 @@ def test_jobs_that_publish_at_once_each_get_a_whole_version(tmp_path):
 def test_a_full_disk_is_one_line_and_changes_nothing(tmp_path, room):
     """Each `room` stops another file: the variables, the graph or the description."""
     publish_toy(tmp_path)
-    before, limits = set(tmp_path.rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
-    with pytest.raises(ExportError, match=r"\(File too large\); free some space"):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-        try:
-            publish_toy(tmp_path, note="x" * 60_000)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    before = set(tmp_path.rglob("*"))
+    refused = pytest.raises(ExportError, match=r"\(File too large\); free some space")
+    with refused, files_of_at_most(room):
+        publish_toy(tmp_path, note="x" * 60_000)
     assert set(tmp_path.rglob("*")) == before
 
 

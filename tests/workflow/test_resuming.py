@@ -1,8 +1,6 @@
 """One run suffers every mishap in turn, and still ends as `shop_model` did."""
 
-import contextlib
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -12,6 +10,7 @@ import numpy as np
 import pytest
 
 import tfseqrec
+from tests.building import files_of_at_most
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.errors import RunError
 from tfseqrec.progress import Progress
@@ -31,16 +30,6 @@ events, items, run, export = sys.argv[1:]
 log = tfseqrec.load(events, items)
 tfseqrec.fit(log, epochs=3, dilations=(1, 2), run_dir=run, export_dir=export, quiet=True)
 """
-
-
-@contextlib.contextmanager
-def files_of_at_most(size):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_a_run_resumes_to_the_same_model_and_publishes_once(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import io
 import json
 import zipfile
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ import numpy as np
 
 from tfseqrec.errors import SettingsError
 from tfseqrec.experiments.declarations import Experiment, Flags
-from tfseqrec.files import write_whole
+from tfseqrec.files import replacing
 from tfseqrec.workflow.settings import FIT_SETTINGS, FitSettings
 
 FORMAT_VERSION = 1
@@ -62,9 +61,8 @@ def stored(path: Path) -> Measured | None:
 
 
 def store(path: Path, measured: Measured) -> None:
-    content = io.BytesIO()
-    np.savez_compressed(content, allow_pickle=False, format_version=FORMAT_VERSION, **measured)
-    write_whole(path, content.getvalue())
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **measured)
 
 
 def _flags_in(path: Path) -> dict[str, Any]:

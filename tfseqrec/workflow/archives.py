@@ -1,42 +1,18 @@
 """Nested records of arrays as one .npz file, with no pickle and never half written."""
 
-import contextlib
 import json
-import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from tfseqrec.errors import RunError
+from tfseqrec.files import replacing
+from tfseqrec.workflow.runs import writing_to
 
 _ARRAY, _TEXTS = "$array", "$texts"
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on disk."""
-    draft = path.with_name(f".{path.name}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        raise cannot_write(path, error.strerror) from None
-
-
-def cannot_write(path: Path, cause: str | None) -> RunError:
-    return RunError(
-        f"Cannot write {path} ({cause}); make room or allow writing, and repeat the command with "
-        "the same --run_dir to resume."
-    )
 
 
 def write_archive(path: Path, record: Mapping[str, Any]) -> None:
@@ -53,7 +29,7 @@ def write_archive(path: Path, record: Mapping[str, Any]) -> None:
         return {_ARRAY: name}
 
     outline = json.dumps(record, default=set_aside).encode()
-    with replacing(path) as file:
+    with writing_to(path), replacing(path) as file:
         np.savez(file, allow_pickle=False, outline=np.frombuffer(outline, np.uint8), **arrays)
 
 

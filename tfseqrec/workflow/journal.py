@@ -13,7 +13,7 @@ from tfseqrec.errors import RunError
 from tfseqrec.evaluation.board import Board
 from tfseqrec.progress import Progress
 from tfseqrec.workflow import runs
-from tfseqrec.workflow.archives import cannot_write, read_archive, write_archive
+from tfseqrec.workflow.archives import read_archive, write_archive
 
 # The next checkpoint waits this many times as long as the last took, and at least these seconds.
 _WORK_PER_WRITING, _LEAST_INTERVAL = 60, 5.0
@@ -41,7 +41,6 @@ class Journal:
     @contextlib.contextmanager
     def timed(self, name: str) -> Iterator[None]:
         self._started = time.perf_counter()
-
         yield
         self.seconds[name] = round(time.perf_counter() - self._started, 2)
 
@@ -88,12 +87,11 @@ class Journal:
             return
         folder = self.run_dir / runs.BOARD
         try:
-            self._board = self._board or Board(folder)
-            draw(self._board)
-        except OSError as error:
-            raise cannot_write(folder, error.strerror) from None
+            with runs.writing_to(folder):
+                self._board = self._board or Board(folder)
+                draw(self._board)
         except tf.errors.OpError:
-            raise cannot_write(folder, "the disk may be full") from None
+            raise runs.cannot_write(folder, "the disk may be full") from None
 
     def close(self) -> None:
         if self._board:

@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 
 from tfseqrec.errors import RunError, SettingsError
-from tfseqrec.workflow.archives import replacing
+from tfseqrec.files import write_whole
 
 FORMAT_VERSION = 1
 BOARD, MODEL, CHECKPOINTS = "tensorboard", "model", "checkpoints"
@@ -67,6 +67,22 @@ def finished_metrics(folder: Path) -> dict[str, Any]:
     return metrics
 
 
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Explains a failure to write `path`, which is part of a run."""
+    try:
+        yield
+    except OSError as error:
+        raise cannot_write(path, error.strerror) from None
+
+
+def cannot_write(path: Path, cause: str | None) -> RunError:
+    return RunError(
+        f"Cannot write {path} ({cause}); make room or allow writing, and repeat the command with "
+        "the same --run_dir to resume."
+    )
+
+
 def _check_free(folder: Path, plan: Mapping[str, Any]) -> None:
     if (folder / METRICS).exists():
         holds = "a finished run"
@@ -86,5 +102,5 @@ def _as_text(record: Mapping[str, Any]) -> str:
 
 
 def _write(path: Path, record: Mapping[str, Any]) -> None:
-    with replacing(path) as file:
-        file.write(_as_text(record).encode())
+    with writing_to(path):
+        write_whole(path, _as_text(record))
