@@ -60,7 +60,7 @@ def test_a_moved_run_answers_exactly_as_the_fitted_model(shop_model, shop_histor
     ],
 )
 def test_every_kind_of_tower_comes_back(tmp_path, settings):
-    stages = untrained_run(tmp_path, **settings), saved.open_run(tmp_path).stage()
+    stages = untrained_run(tmp_path, **settings), saved.SavedRun(tmp_path).stage()
     views = np.array([[3, 1, 2], [5, -1, -1]], np.int32)
     np.testing.assert_array_equal(*(s.retriever.catalogue_scores(views, views) for s in stages))
 
@@ -68,7 +68,7 @@ def test_every_kind_of_tower_comes_back(tmp_path, settings):
 @pytest.mark.parametrize("settings", [{}, {"cluster_by": "brand"}])
 def test_newly_listed_items_join_with_no_training(tmp_path, settings):
     before = untrained_run(tmp_path, **settings)
-    after = saved.open_run(tmp_path).stage(log_of(SESSIONS, items_file([30, *range(12)])).items)
+    after = saved.SavedRun(tmp_path).stage(log_of(SESSIONS, items_file([30, *range(12)])).items)
     # 30 has the brand of 12, which is no longer listed, and neither has an event.
     assert list(after.log.item_ids) == [*before.log.item_ids[:12], "30"]
     np.testing.assert_array_equal(*(s.retriever.vectors.whole() for s in (before, after)))

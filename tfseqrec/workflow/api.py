@@ -107,9 +107,9 @@ def fit(
 
 def open_run(run_dir: str | Path) -> "Model":
     """The model of a finished run, as `fit` returned it. It needs none of the run's input files."""
-    from tfseqrec.workflow import saved
+    from tfseqrec.workflow.saved import SavedRun
 
-    return saved.open_run(run_dir).model()
+    return SavedRun(Path(run_dir)).model()
 
 
 def planned(

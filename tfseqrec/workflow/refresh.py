@@ -14,11 +14,10 @@ from tfseqrec.data.tables import Source
 from tfseqrec.data.terms import TITLE_WORD
 from tfseqrec.data.today import read_today, with_withdrawn
 from tfseqrec.errors import SettingsError
-from tfseqrec.servable.scorer import Scorer
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.settings import refuse_unknown
 from tfseqrec.workflow.models import Model
-from tfseqrec.workflow.saved import SavedRun, open_run
+from tfseqrec.workflow.saved import SavedRun
 
 
 def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -> Model:
@@ -35,21 +34,20 @@ def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -
     reading = {name: value for name, value in reading.items() if value is not None}
     if items is None and reading:
         raise SettingsError(f"--{next(iter(reading))} is about --items; give that, or drop it.")
-    run = open_run(run_dir)
+    run = SavedRun(Path(run_dir))
     chosen = _index_settings(run.settings.index, settings)
     changes: dict[str, Any] = {}
     if items is None:
-        stage = run.stage()
+        model = run.model(search=chosen)
     else:
         known = catalogue_with_listed(run.log)
         reads_names = any(word.startswith(TITLE_WORD) for word in run.learnt.words)
         today = with_withdrawn(read_today(items, run.log, known, reads_names, reading), known)
-        stage = run.stage(today)
-        changes["catalogue"] = _changes(run, known, today, stage.log.item_ids)
-    index = stage.index(chosen, for_export=True)
-    changes |= {"index": index.description, "settings": run.settings.flat() | vars(chosen)}
-    scorer = Scorer(stage.retriever, index, stage.attributes, run.verdict.second_stage(stage))
-    return Model(stage, scorer, run.metrics | changes)
+        model = run.model(today, chosen)
+        changes["catalogue"] = _changes(run, known, today, model.item_ids)
+    changes |= {"index": model.index.description, "settings": run.settings.flat() | vars(chosen)}
+    model.metrics = run.metrics | changes
+    return model
 
 
 def _index_settings(of_run: IndexSettings, given: dict[str, Any]) -> IndexSettings:

@@ -8,6 +8,7 @@ from typing import Any
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.log import EventLog
 from tfseqrec.servable.scorer import Scorer
+from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.workflow import runs
 from tfseqrec.workflow.archives import read_archive, write_archive
 from tfseqrec.workflow.learnt import Learnt
@@ -26,10 +27,6 @@ def save(run_dir: Path, stage: Stage, verdict: RankerVerdict, settings: FitSetti
     write_archive(folder / _EVENTS, log_record(stage.log))
     write_archive(folder / _TOWER, {"settings": settings.flat(), "learnt": vars(stage.learnt())})
     write_archive(folder / _RANKER, verdict.record())
-
-
-def open_run(run_dir: str | Path) -> "SavedRun":
-    return SavedRun(Path(run_dir))
 
 
 class SavedRun:
@@ -65,10 +62,10 @@ class SavedRun:
         log = self.log if items is None else dataclasses.replace(self.log, items=items)
         return lesson_from(log, self.settings, self.learnt.words).recalled(self.learnt)
 
-    def model(self) -> Model:
-        """Answers as the fitted model did."""
-        stage = self.stage()
-        index = stage.index(self.settings.index, for_export=True)
+    def model(self, items: Catalogue | None = None, search: IndexSettings | None = None) -> Model:
+        """Answers as the fitted model did, unless it gets other `items` or another `search`."""
+        stage = self.stage(items)
+        index = stage.index(search or self.settings.index, for_export=True)
         scorer = Scorer(stage.retriever, index, stage.attributes, self.verdict.second_stage(stage))
         return Model(stage, scorer, self.metrics)
 
