@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from tfseqrec.data.attributes import catalogue_of
-from tfseqrec.data.reading import read_catalogue, read_log
+from tfseqrec.data.items import read_catalogue
+from tfseqrec.data.reading import read_log
 from tfseqrec.errors import DataError
 
 EVENTS = "user,item\n1,B\n1,A\n1,Z\n"

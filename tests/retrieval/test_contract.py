@@ -9,8 +9,9 @@ import tensorflow as tf
 
 import tfseqrec
 from tfseqrec.baselines.simple import item_counts
+from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import NO_ITEM, Cases
-from tfseqrec.data.packing import Steps, places_in_runs
+from tfseqrec.data.packing import Steps
 from tfseqrec.evaluation.ranks import tower_ranks
 from tfseqrec.progress import Progress
 from tfseqrec.retrieval.settings import TowerSettings

@@ -6,7 +6,7 @@ import tensorflow as tf
 from scipy import integrate, stats
 from scipy.special import expit
 
-from tfseqrec.data.packing import places_in_runs
+from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.retrieval.encoders import ConvEncoder
 from tfseqrec.retrieval.latent import Posterior, seeded_normal
 from tfseqrec.retrieval.losses import LOSSES, Negatives

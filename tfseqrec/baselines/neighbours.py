@@ -7,8 +7,8 @@ from implicit.nearest_neighbours import all_pairs_knn
 from scipy import sparse
 
 from tfseqrec.baselines.base import MEMORIES, Baseline, Options, interactions
+from tfseqrec.data.arrays import ranges
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.packing import places_in_runs
 
 # Added to each item's count, so that two rare items that met once do not look alike.
 SHRINKAGE = 10
@@ -87,7 +87,7 @@ class Vstan(Baseline):
         newest_first = np.argsort(-weights)
         items, weights = items[newest_first], weights[newest_first]
         counts = self._visit_counts[items]
-        events = self._visits[_ranges(self._first_visit[items], counts)]
+        events = self._visits[ranges(self._first_visit[items], counts)]
         weights = np.repeat(weights, counts)
         sequences, newest, owner = np.unique(
             self._log.sequence[events], return_index=True, return_inverse=True
@@ -104,13 +104,8 @@ class Vstan(Baseline):
         sequences, reach = self._log.sequence[anchors], math.ceil(_REACH * options["spread"])
         first = np.maximum(anchors - reach, self._starts[sequences])
         counts = np.minimum(anchors + reach + 1, self._ends[sequences]) - first
-        events = _ranges(first, counts)
+        events = ranges(first, counts)
         items = self._log.item[events]
         nearness = np.exp(-np.abs(events - np.repeat(anchors, counts)) / options["spread"])
         shares = np.repeat(votes, counts) * nearness * self._is_last_visit[events]
         return items, (shares * (1 + options["idf"] * self._rarity[items])).astype(np.float32)
-
-
-def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Starts 5, 9 and counts 2, 1 give 5, 6, 9."""
-    return np.repeat(starts, counts) + places_in_runs(counts)

@@ -93,3 +93,8 @@ def places_in_runs(lengths: np.ndarray) -> np.ndarray:
 
     parts = (places(lengths[runs]) for runs, _ in blocks_of_runs(lengths))
     return joined(parts, lengths.sum(), np.int32)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Starts 5, 9 and lengths 2, 1 give 5, 6, 9."""
+    return np.repeat(starts, lengths) + places_in_runs(lengths)

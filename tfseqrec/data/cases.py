@@ -79,7 +79,7 @@ class Cases:
         sequences, which = np.unique(self.sequence, return_inverse=True)
         starts, ends = (np.searchsorted(self.log.sequence, sequences + n) for n in (0, 1))
         lengths = ends - starts
-        events = np.repeat(starts.astype(np.int32), lengths) + arrays.places_in_runs(lengths)
+        events = arrays.ranges(starts.astype(np.int32), lengths)
         first = (np.cumsum(lengths) - lengths)[which]
         return events, first, first + self.at - starts[which]
 

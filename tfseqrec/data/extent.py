@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data.hashes import hashed
 from tfseqrec.data.log import EventLog
 
 
@@ -41,6 +42,6 @@ class Extent:
 
 
 def _hash(log: EventLog, chosen: np.ndarray | slice) -> str:
-    events = pd.util.hash_array(log.item_ids, categorize=False)[log.item[chosen]]
+    events = hashed(log.item_ids)[log.item[chosen]]
     events += log.clock[chosen].astype(np.uint64)
     return f"{int(pd.util.hash_array(events).sum()):016x}"

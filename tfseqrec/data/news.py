@@ -3,14 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from tfseqrec.data.hashes import hashed
 from tfseqrec.data.log import EventLog
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-
-def hashed(ids: np.ndarray) -> np.ndarray:
-    """`[ids]` uint64. These stand for users and sessions in a run's folder."""
-    return ids if ids.dtype == np.uint64 else pd.util.hash_array(ids, categorize=False)
 
 
 def found_in(log: EventLog, earlier: EventLog) -> np.ndarray:

@@ -6,11 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tfseqrec.data import arrays
-from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.log import EventLog
-
-__all__ = ["Steps", "places_in_runs"]
 
 # With --goal=purchase, this many views before an order learn that order. Earlier ones learn
 # the next view, since orders alone are too few to give every item a vector.
@@ -50,7 +47,7 @@ class Steps:
     @property
     def position(self) -> np.ndarray:
         """`[steps]` how many steps of the same sequence come before each."""
-        return places_in_runs(self.lengths)
+        return arrays.places_in_runs(self.lengths)
 
     def repeat_rate(self) -> float:
         """The share of steps whose target was already viewed in the same sequence."""
@@ -81,7 +78,7 @@ class Steps:
         """
         shuffled = rng.permutation(len(self.lengths))
         lengths = self.lengths[shuffled]
-        position = places_in_runs(lengths)
+        position = arrays.places_in_runs(lengths)
         step = np.repeat((np.cumsum(self.lengths) - self.lengths)[shuffled], lengths) + position
         for start in rng.permutation(self.batch_count(size))[skip:] * size:
             steps, places = step[start : start + size], position[start : start + size]

@@ -13,7 +13,7 @@ from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.cleaning import cleaned
 from tfseqrec.data.database import sorted_rows
 from tfseqrec.data.event_types import HasEventTypes
-from tfseqrec.data.items import read_catalogue, read_items
+from tfseqrec.data.items import read_items
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.roles import choose_roles, expected_names, settle_times
 from tfseqrec.data.rows import Rows, usable_rows
@@ -22,8 +22,6 @@ from tfseqrec.data.spool import Spool
 from tfseqrec.data.tables import Source, open_table
 from tfseqrec.data.times import DAY, holds_clock_times, parse_offsets, parse_times
 from tfseqrec.errors import DataError
-
-__all__ = ["read_catalogue", "read_log"]
 
 
 def read_log(

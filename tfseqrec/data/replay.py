@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tfseqrec.data.arrays import ranges
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.packing import Steps, places_in_runs
+from tfseqrec.data.packing import Steps
 
 _LEAST_CONTEXT = 12
 
@@ -64,5 +65,4 @@ class Replay:
         heads = np.diff(np.minimum(np.cumsum(self._heads[drawn]), self._sampled), prepend=0)
         starts = np.concatenate([self._tail_starts, self._starts[drawn[heads > 0]]])
         lengths = np.concatenate([self._tails, heads[heads > 0]])
-        at = np.repeat(starts, lengths) + places_in_runs(lengths)
-        return self._steps.take(at, lengths).epoch(size, rng, skip)
+        return self._steps.take(ranges(starts, lengths), lengths).epoch(size, rng, skip)

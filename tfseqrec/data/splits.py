@@ -12,6 +12,7 @@ import pandas as pd
 from tfseqrec.data import arrays
 from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.event_types import check_sorted_alike
+from tfseqrec.data.hashes import hashed
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.settings import SplitSettings
 from tfseqrec.errors import DataError
@@ -40,7 +41,7 @@ class Split:
     @functools.cached_property
     def _summary(self) -> dict[str, dict[str, int | str]]:
         log, digests = self.log, [hashlib.sha256() for _ in Part]
-        items, sequences = _hashed(log.item_ids), _hashed(log.sequence_ids)
+        items, sequences = hashed(log.item_ids), hashed(log.sequence_ids)
         for block in arrays.blocks(len(log)):
             events = items[log.item[block]] + 31 * sequences[log.sequence[block]]
             for part, digest in enumerate(digests):
@@ -64,12 +65,8 @@ class Split:
         digest = hashlib.sha256()
         for array in details:
             for block in arrays.blocks(len(array)):
-                digest.update(_hashed(array[block].ravel()).tobytes())
+                digest.update(hashed(array[block].ravel()).tobytes())
         return {**self.summary(), "details": digest.hexdigest()[:16]}
-
-
-def _hashed(values: np.ndarray) -> np.ndarray:
-    return pd.util.hash_array(values, categorize=False)
 
 
 def split_log(log: EventLog, settings: SplitSettings, test: EventLog | None = None) -> Split:

@@ -10,6 +10,7 @@ import pandas as pd
 from tfseqrec.baselines.baskets import basket_lists
 from tfseqrec.data.cases import Cases
 from tfseqrec.data.log import EventLog
+from tfseqrec.data.times import DAY
 from tfseqrec.evaluation.metrics import cutoffs, places_in_lists
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.evaluation.results import compared
@@ -21,7 +22,6 @@ _LEAST_TIED = 0.5
 _LEAST_RETURNING = 0.1
 # If a split cuts through more baskets than this, those left whole are no fair sample.
 _MOST_CUT = 0.1
-_DAY = 86_400 * 10**9
 
 
 def basket_of(log: EventLog, block: slice = slice(None)) -> np.ndarray:
@@ -113,7 +113,7 @@ def basket_results(
     return {
         "baskets": len(cases),
         "mean_size": len(item) / len(cases),
-        "whole_days": not np.any(cases.log.clock[cases.at] % _DAY),
+        "whole_days": not np.any(cases.log.clock[cases.at] % DAY),
         **compared(gains, cases.sequence, DECIDING_METRIC),
     }
 

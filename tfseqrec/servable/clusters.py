@@ -9,8 +9,9 @@ import math
 import numpy as np
 import tensorflow as tf
 
+from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import NO_ITEM
-from tfseqrec.data.packing import Steps, places_in_runs
+from tfseqrec.data.packing import Steps
 from tfseqrec.retrieval.query import RECENT, latest_visits
 from tfseqrec.retrieval.retriever import Retriever, Taste
 from tfseqrec.retrieval.tower import Tower

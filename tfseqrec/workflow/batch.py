@@ -12,10 +12,10 @@ import pyarrow.csv
 import pyarrow.parquet
 from tqdm import tqdm
 
+from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import alike_in_length
 from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.packing import places_in_runs
 from tfseqrec.errors import SettingsError
 from tfseqrec.parallel import mapped
 from tfseqrec.servable.calls import MAX_VALUES, Caller

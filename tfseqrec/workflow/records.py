@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tfseqrec.data.catalogue import Catalogue, Labels
+from tfseqrec.data.hashes import hashed
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.news import hashed
 
 
 def catalogue_record(catalogue: Catalogue) -> dict[str, Any]:

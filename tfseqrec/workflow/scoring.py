@@ -8,6 +8,7 @@ import pandas as pd
 from tfseqrec.baselines.simple import popularity, repeat_last
 from tfseqrec.data.cases import NO_ITEM, Batch, Cases
 from tfseqrec.data.event_types import check_sorted_alike
+from tfseqrec.data.hashes import hashed
 from tfseqrec.data.log import EventLog
 from tfseqrec.data.settings import SplitSettings
 from tfseqrec.data.splits import Part, split_log
@@ -123,6 +124,6 @@ def _scored_events(
 def _sampled(cases: Cases, settings: ScoreSettings) -> Cases:
     """At most `max_cases`. They are drawn by id, so that the order of the file has no say."""
     log = cases.log
-    keys = pd.util.hash_array(log.sequence_ids)[cases.sequence] + np.uint64(settings.seed)
+    keys = hashed(log.sequence_ids)[cases.sequence] + np.uint64(settings.seed)
     keys = pd.util.hash_array(pd.util.hash_array(keys) + log.position[cases.at].astype(np.uint64))
     return cases.take(np.sort(np.argsort(keys)[: settings.max_cases]))
