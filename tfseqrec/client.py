@@ -8,7 +8,7 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from tfseqrec.errors import RequestError, ServerError, SettingsError, TfseqrecError
+from tfseqrec.errors import RequestError, ServerError, SettingsError, TfseqrecError, first_line
 from tfseqrec.servable.calls import Caller
 from tfseqrec.server.tensors import Tensors, fill_protos, to_array
 
@@ -96,7 +96,7 @@ class Client(Caller):
         self.close()
 
     def _explained(self, code: grpc.StatusCode, details: str) -> TfseqrecError:
-        cause = details.strip().partition("\n")[0].rstrip(".")  # The rest locates a graph node.
+        cause = first_line(details)
         if code == grpc.StatusCode.INVALID_ARGUMENT:
             return RequestError(f"{cause}.")
         remedy = f"; {_REMEDIES[code]}" if code in _REMEDIES else ""

@@ -9,6 +9,16 @@ class DataError(TfseqrecError, ValueError):
     """A log or item table is missing, unreadable, ambiguous or too small."""
 
 
+class NotANumberError(DataError):
+    """A numeric attribute has another value. `cause` names it, for callers with another remedy."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"{cause}; mend it, or read the column as categories with --categorical_attributes."
+        )
+        self.cause = cause
+
+
 class SettingsError(TfseqrecError, ValueError):
     """A setting is out of range or contradicts another."""
 
@@ -35,3 +45,8 @@ class RequestError(TfseqrecError, ValueError):
 
 class ServerError(TfseqrecError, RuntimeError):
     """A server cannot start, or cannot be reached."""
+
+
+def first_line(error: BaseException | str) -> str:
+    """Of a library's message, to quote as a cause. The rest is a trace or a query."""
+    return str(error).strip().partition("\n")[0].rstrip(".")

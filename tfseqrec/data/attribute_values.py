@@ -7,7 +7,7 @@ from tfseqrec.data import names
 from tfseqrec.data.column import Column
 from tfseqrec.data.ids import MISSING_WORDS, without_float_ending
 from tfseqrec.data.settings import ReadSettings
-from tfseqrec.errors import DataError
+from tfseqrec.errors import DataError, NotANumberError
 
 _CURRENCY = r"^(?:[A-Z]{3} |[A-Z]{0,2}[$€£¥₹])|(?:[$€£¥₹%]| [A-Z]{3}| ?kr\.?)$"
 _BLANKS = "[ '\u00a0\u202f\u2019]"
@@ -33,10 +33,7 @@ def attribute_of(column: Column, kind: str | None, settings: ReadSettings) -> pd
         unread = np.isnan(numbers) & filled
         is_amount = names.AMOUNT.fullmatch(name) and 2 * unread.sum() < filled.sum()
         if unread.any() and (kind == "numeric" or is_amount):
-            raise DataError(
-                f"{column.example(unread)}, which is not a number; mend it, or read the column "
-                "as categories with --categorical_attributes."
-            )
+            raise NotANumberError(f"{column.example(unread)}, which is not a number")
         is_measure = names.MEASURE.fullmatch(name) or names.declared_type(column.name) == "float"
         if not unread.any() and (kind or is_amount or is_measure or (numbers % 1 > 0).any()):
             return pd.Series(column.spread(numbers))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfseqrec.data import arrays
-from tfseqrec.errors import DataError
+from tfseqrec.errors import DataError, first_line
 
 _MEMORY = "640MB"
 # Each thread needs buffers of its own within that memory.
@@ -45,6 +45,6 @@ def sorted_rows(*keys: np.ndarray) -> np.ndarray:
             return arrays.joined((batch[0].to_numpy() for batch in batches), length, np.int32)
         except (duckdb.Error, OSError) as error:
             raise DataError(
-                f"The events cannot be sorted ({str(error).splitlines()[0][:200]}); "
+                f"The events cannot be sorted ({first_line(error)[:200]}); "
                 "set TMPDIR to a folder with more free space."
             ) from None

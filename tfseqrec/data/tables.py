@@ -22,7 +22,7 @@ from tfseqrec.data.names import plain
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.sources import Part, files_at, open_file, open_frame, quoted
 from tfseqrec.data.spool import SCHEMA, Spool
-from tfseqrec.errors import DataError
+from tfseqrec.errors import DataError, first_line
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -163,5 +163,5 @@ def _explained(label: str) -> Iterator[None]:
         elif "state machine" in text:
             cause = "has a stray quote or mixes Windows and Unix line ends; export it again"
         else:
-            cause = f"cannot be read ({text.partition(chr(10))[0][:200]}); export it again"
+            cause = f"cannot be read ({first_line(error)[:200]}); export it again"
         raise DataError(f"{label} {cause}.") from error

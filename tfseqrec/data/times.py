@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tfseqrec.data.database import connect
 from tfseqrec.data.spool import Spool
-from tfseqrec.errors import DataError, SettingsError
+from tfseqrec.errors import DataError, SettingsError, first_line
 
 DAY = 86_400 * 10**9
 
@@ -114,7 +114,7 @@ def _evaluate(values: pd.Series, expression: str, *parameters: object) -> pa.Chu
             result = database.sql(f"SELECT {expression} FROM texts", params=list(parameters))
             return result.to_arrow_table().column(0)
         except duckdb.Error as error:
-            cause = str(error).splitlines()[0]
+            cause = first_line(error)
             raise DataError(f"The times cannot be read ({cause}); check --time_format.") from None
 
 

@@ -13,7 +13,7 @@ from tfseqrec.data.log import EventLog
 from tfseqrec.data.names import plain
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.data.tables import Source
-from tfseqrec.errors import DataError
+from tfseqrec.errors import DataError, NotANumberError
 
 _RETRAIN = "or train on the new file"
 
@@ -34,11 +34,10 @@ def read_today(
     settings = ReadSettings.picked_from({**log.reading, **flags, **kinds})
     try:
         today = read_catalogue(items, settings)
-    except DataError as error:
-        cause, is_retyped, _ = str(error).partition("mend it, or read the column as categories")
-        if not is_retyped:
-            raise
-        raise DataError(f"{cause}the model reads it as numbers, so mend it, {_RETRAIN}.") from None
+    except NotANumberError as error:
+        raise DataError(
+            f"{error.cause}; the model reads it as numbers, so mend it, {_RETRAIN}."
+        ) from None
     if not pd.Index(today.item_ids, object).isin(known.item_ids).any():
         raise DataError(
             f"The items file has none of the run's ids: it has {today.item_ids[:3].tolist()}, the "

@@ -14,7 +14,7 @@ import filelock
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
-from tfseqrec.errors import ExportError
+from tfseqrec.errors import ExportError, first_line
 from tfseqrec.servable.calls import SEPARATOR
 
 FORMAT_VERSION = 1
@@ -153,7 +153,7 @@ def _renamed_to_next_version(draft: Path, export_dir: Path) -> Path:
 
 def _last_clause(message: str) -> str:
     """TensorFlow puts the system's reason after the op and the file."""
-    return message.partition("\n")[0].partition(" [Op:")[0].rpartition("; ")[2]
+    return first_line(message).partition(" [Op:")[0].rpartition("; ")[2]
 
 
 def _versions(folder: Path) -> dict[int, Path]:

@@ -12,6 +12,7 @@ from grpc import StatusCode
 from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfig
 
+from tfseqrec.errors import first_line
 from tfseqrec.server.servable import Loader, Servable
 from tfseqrec.server.settings import ServerSettings
 from tfseqrec.server.status import StatusError, as_status, log
@@ -131,8 +132,7 @@ class ModelVersions:
         tries = self._failures[version].tries + 1 if version in self._failures else 1
         gave_up = tries > self._settings.max_num_load_retries
         wait = math.inf if gave_up else self._settings.load_retry_interval_micros / 1e6
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        message = f"Cannot load {folder}: {cause}. Remove it or export a newer version."
+        message = f"Cannot load {folder}: {first_line(error)}. Remove it or export a newer version."
         failure = _Failure(tries, time.monotonic() + wait, error.code, message)
         self._failures[version] = failure
         state = ModelVersionStatus.END if gave_up else ModelVersionStatus.LOADING

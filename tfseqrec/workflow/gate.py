@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import Cases
 from tfseqrec.data.splits import Part, Split, tested_after
-from tfseqrec.errors import TfseqrecError
+from tfseqrec.errors import TfseqrecError, first_line
 from tfseqrec.evaluation.intervals import paired_interval
 from tfseqrec.evaluation.metrics import DECIDING_METRIC, gains
 from tfseqrec.servable.calls import MAX_K
@@ -65,7 +65,7 @@ class Gate:
             try:
                 self._figures = self._against(live, stage, second)
             except (TfseqrecError, tf.errors.OpError) as error:
-                self._why_not = str(error).strip().partition("\n")[0].rstrip(".")
+                self._why_not = first_line(error)
 
     def publish(self, model: Model, journal: Journal) -> None:
         """Adds `gate` to the model's metrics, and `export`, which is None if it is held back."""

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfseqrec.data.extent import Extent
 from tfseqrec.data.stock import withdrawn_strangers
-from tfseqrec.errors import ExportError
+from tfseqrec.errors import ExportError, first_line
 from tfseqrec.evaluation.metrics import DECIDING_METRIC
 from tfseqrec.servable.calls import Caller
 from tfseqrec.servable.publishing import newest_version, publish, read_description
@@ -124,7 +124,7 @@ class Export(Caller):
         try:
             self._session = ModelSession(self.path, settings)
         except (OSError, RuntimeError, ValueError, tf.errors.OpError) as error:
-            cause = str(error).strip().partition("\n")[0]
+            cause = first_line(error)
             raise ExportError(f"Cannot open {self.path} ({cause}); export it again.") from None
 
     def predict(self, signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
