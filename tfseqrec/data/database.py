@@ -1,7 +1,6 @@
 """DuckDB, held to a fixed amount of memory."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Iterator
 
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from tfseqrec.data import arrays
 from tfseqrec.errors import DataError, first_line
+from tfseqrec.parallel import CORES
 
 _MEMORY = "640MB"
 # Each thread needs buffers of its own within that memory.
@@ -24,7 +24,7 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
         config: dict = {
             "autoinstall_known_extensions": False,
             "memory_limit": _MEMORY,
-            "threads": min(os.cpu_count() or 1, _MOST_THREADS),
+            "threads": min(CORES, _MOST_THREADS),
             "temp_directory": spill,
             "arrow_large_buffer_size": True,
         }

@@ -1,6 +1,5 @@
 """Merges requests that arrive together into one run, by TF Serving's rules."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -12,6 +11,7 @@ from typing import Self
 import numpy as np
 from grpc import StatusCode
 
+from tfseqrec.parallel import CORES
 from tfseqrec.server.configs import read_config
 from tfseqrec.server.status import StatusError, invalid
 from tfseqrec.server.tensors import Tensors
@@ -50,7 +50,7 @@ class BatchingRules:
             max_batch_rows=batch_rows,
             timeout_seconds=number("batch_timeout_micros", 0, low=0) / 1e6,
             max_waiting_batches=number("max_enqueued_batches", 10),
-            threads=number("num_batch_threads", os.cpu_count() or 1),
+            threads=number("num_batch_threads", CORES),
             allowed_sizes=sizes,
             pad=given.pad_variable_length_inputs,
         )
