@@ -20,10 +20,11 @@ from plain_cnn import PADDINGS, fit_plain
 
 from tfseqrec.baselines.simple import item_counts
 from tfseqrec.data.packing import Steps
-from tfseqrec.experiments.cells import _flags_in
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.retrieval.training import fit_tower
+from tfseqrec.settings import read_flagfile
+from tfseqrec.workflow.settings import FIT_SETTINGS
 
 FLAGFILE = Path(__file__).parents[1] / "pipelines" / "thesis_cnn.flags"
 WARM_UP_STEPS = 5
@@ -57,7 +58,8 @@ def events_a_second(events, seconds, padding):
     """Of our tower if `padding` is None."""
     log, pace = tfseqrec.load(events), Pace(seconds)
     steps = Steps.of(log)
-    settings = TowerSettings.picked_from(_flags_in(FLAGFILE) | {"epochs": ENDLESS}).filled_in(steps)
+    given = read_flagfile(FLAGFILE, *FIT_SETTINGS) | {"epochs": ENDLESS}
+    settings = TowerSettings.picked_from(given).filled_in(steps)
     with contextlib.suppress(TimeIsUp):
         if padding is None:
             fit_tower(Tower(item_counts(log), settings), steps, pace)

@@ -5,7 +5,10 @@ import math
 import types
 import typing
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal, Self
+
+from absl import flags
 
 from tfseqrec.errors import SettingsError
 
@@ -101,6 +104,18 @@ class Settings:
 def flag_text(value: Any) -> str:
     """A setting's value as it is written after `--name=`."""
     return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+
+def read_flagfile(path: Path, *classes: type[Settings]) -> dict[str, Any]:
+    """The settings of `classes` that a flagfile gives. It may give no others."""
+    fields = {field.name: field for cls in classes for field in cls.declared()}
+    values = {}
+    for line in flags.FlagValues().read_flags_from_files([f"--flagfile={path}"]):
+        name, has_value, text = line.removeprefix("--").partition("=")
+        if name not in fields:
+            raise SettingsError(f"{path} has {line!r}, which is no model setting; take it out.")
+        values[name] = fields[name].parsed(text if has_value else "true")
+    return values
 
 
 def refuse_unknown(values: Mapping[str, Any], *classes: type[Settings]) -> None:

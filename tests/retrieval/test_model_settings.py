@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import tfseqrec
+from tfseqrec import train
 from tfseqrec.data.packing import Steps
 from tfseqrec.data.settings import ReadSettings
 from tfseqrec.errors import SettingsError
 from tfseqrec.retrieval.settings import TowerSettings
+from tfseqrec.settings import read_flagfile
 from tfseqrec.workflow.settings import FitSettings
 
 PIPELINES = Path(__file__).parents[2] / "pipelines"
@@ -20,9 +22,7 @@ RATINGS = "1::12::5::978300900\n1::11::3::978300700\n"
 
 
 def flags_in(name):
-    lines = (PIPELINES / f"{name}.flags").read_text().splitlines()
-    parts = (line[2:].partition("=") for line in lines if line.startswith("--"))
-    return {key: value.split(",") if "," in value else value or True for key, _, value in parts}
+    return read_flagfile(PIPELINES / f"{name}.flags", *train.SETTINGS)
 
 
 @pytest.mark.parametrize(

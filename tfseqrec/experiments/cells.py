@@ -13,6 +13,7 @@ import numpy as np
 from tfseqrec.errors import SettingsError
 from tfseqrec.experiments.declarations import Experiment, Flags
 from tfseqrec.files import replacing
+from tfseqrec.settings import read_flagfile
 from tfseqrec.workflow.settings import FIT_SETTINGS, FitSettings
 
 FORMAT_VERSION = 1
@@ -36,7 +37,7 @@ def cells_of(experiment: Experiment, given: Flags, pipelines: Path) -> dict[tupl
             if varied := sorted(given.keys() & {*of_row, *of_column}):
                 raise SettingsError(f"This experiment sets --{varied[0]} itself; drop it.")
             own = {**experiment.base, **of_row, **of_column, **given}
-            preset = _flags_in(pipelines / own.pop("flagfile")) if "flagfile" in own else {}
+            preset = _preset(pipelines / own.pop("flagfile")) if "flagfile" in own else {}
             if "attributes" in own:
                 if not own.get("cluster_by"):
                     raise SettingsError("This experiment needs --cluster_by; name two attributes.")
@@ -65,15 +66,7 @@ def store(path: Path, measured: Measured) -> None:
         np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **measured)
 
 
-def _flags_in(path: Path) -> dict[str, Any]:
+def _preset(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise SettingsError(f"{path} is missing; name the flagfiles' folder with --pipelines_dir.")
-    fields = {field.name: field for cls in FIT_SETTINGS for field in cls.declared()}
-    flags = {}
-    for line in map(str.strip, path.read_text().splitlines()):
-        name, has_value, text = line.removeprefix("--").partition("=")
-        if name in fields:
-            flags[name] = fields[name].parsed(text if has_value else "true")
-        elif line and not line.startswith("#"):
-            raise SettingsError(f"{path} has {line!r}, which is no model setting; take it out.")
-    return flags
+    return read_flagfile(path, *FIT_SETTINGS)
