@@ -39,6 +39,7 @@ def main(given: dict[str, Any]) -> None:
     gate = runs.finished_metrics(Path(files.run_dir)).get("gate", {})
     check_writable(Path(files.export_dir))
 
+    from tfseqrec.evaluation.report import index_line
     from tfseqrec.workflow.refresh import refresh
 
     others = {name: value for name, value in given.items() if name not in vars(files)}
@@ -51,8 +52,7 @@ def main(given: dict[str, Any]) -> None:
             "in stock, {withdrawn:,} withdrawn, {could_not_join:,} could not join".format(**changes)
             + (f" ({changes['why_not']})." if changes["could_not_join"] else ".")
         )
-    index = model.metrics["index"]
-    print(f"Index: {index['kind']}, recall@100 {index['recall@100']:.3f}.", flush=True)
+    print(index_line(model.metrics["index"]), flush=True)
     print(f"Published: {model.export(files.export_dir)}")
 
 

@@ -39,10 +39,9 @@ def main(given: dict[str, Any]) -> None:
     print(f"Flagfile: {tuned.flagfile}\nTrials and TensorBoard: {tuned.flagfile.parent}")
     if tuned.metrics:
         print(summary(tuned.metrics))
-        refit = tuned.flagfile.parent / f"refit-{tuned.winner}"
-        print(f"The refit's run and report: {refit}")
+        print(f"The refit's run and report: {tuned.refit_dir}")
         if "export" in tuned.metrics:
-            train.announce(tuned.metrics, refit, files.export_dir)
+            train.announce(tuned.metrics, tuned.refit_dir, files.export_dir)
 
 
 if __name__ == "__main__":

@@ -28,11 +28,14 @@ def summary(metrics: Mapping[str, Any]) -> str:
         lines.append(f"Validation {DECIDING_METRIC} lost without each feature group: {listed}.")
     if baskets := test.get("next_basket"):
         lines += [_basket_heading(baskets), *_table(baskets, stages, _BASKET_COLUMNS)]
-    index = metrics["index"]
-    lines.append(f"Index: {index['kind']}, recall@100 {index['recall@100']:.3f}.")
+    lines.append(index_line(metrics["index"]))
     if (gate := metrics.get("gate")) and gate["live_version"] is not None:
         lines.append(f"Gate: {gate['verdict'].replace('_', ' ')}; {gate['reason']}.")
     return "\n".join(lines)
+
+
+def index_line(index: Mapping[str, Any]) -> str:
+    return f"Index: {index['kind']}, recall@100 {index['recall@100']:.3f}."
 
 
 def scores_as_text(scores: Mapping[str, Any]) -> str:

@@ -36,6 +36,7 @@ class Tuned:
         winner: Which of them was best.
         settings: The given and the winning settings, as `fit` takes them.
         flagfile: The same, for `tfseqrec.train`.
+        refit_dir: The run folder of the refit, if there is one.
         metrics: As in the refit's metrics.json, or None without a refit.
     """
 
@@ -43,6 +44,7 @@ class Tuned:
     winner: int
     settings: dict[str, Any]
     flagfile: Path
+    refit_dir: Path
     metrics: dict[str, Any] | None
 
 
@@ -102,7 +104,7 @@ def tune(
             if not (refit / runs.METRICS).exists():
                 fit(log, test, run_dir=refit, export_dir=export_dir, quiet=quiet, **chosen)
             metrics = json.loads((refit / runs.METRICS).read_text())
-    return Tuned(trials, best, chosen, folder / "best.flags", metrics)
+    return Tuned(trials, best, chosen, folder / "best.flags", refit, metrics)
 
 
 @dataclasses.dataclass(frozen=True)
