@@ -1,10 +1,27 @@
 """One simulated shop, and one two-stage model of it, for the tests that need a real model."""
 
+import gc
+
 import numpy as np
 import pytest
 
 import tfseqrec
 from tfseqrec.simulation.shop import simulate_shop
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker gets every test of `shop_model`, so that it is trained once. Others go by file."""
+    for item in items:
+        group = "shop" if "shop_model" in item.fixturenames else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """As in `tfseqrec.serve`: each unloading of a version would scan all earlier tests' graphs."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
