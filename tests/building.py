@@ -1,7 +1,9 @@
 """Small logs and models for tests."""
 
 import contextlib
+import dataclasses
 import resource
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,12 @@ from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.servable.scorer import Scorer
 from tfseqrec.servable.settings import IndexSettings
+from tfseqrec.servable.signatures import Signatures
+from tfseqrec.workflow import runs, saved
+from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.models import Model
+from tfseqrec.workflow.ranking import RankerVerdict
+from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
 
@@ -81,3 +88,28 @@ def files_of_at_most(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@contextlib.contextmanager
+def only_signatures(*names):
+    """For tests that are not about the export: saving all nine takes most of a small run."""
+    every = Signatures.functions
+
+    def some(self):
+        return {name: function for name, function in every(self).items() if name in names}
+
+    with mock.patch.object(Signatures, "functions", some):
+        yield
+
+
+def untrained_run(folder, log, **given):
+    """Saves a run with no ranker, and gives its stage."""
+    settings = FitSettings.of(given)
+    tower = dataclasses.replace(lesson_from(log, settings).filled_in(), seed=1)
+    lesson = lesson_from(log, dataclasses.replace(settings, tower=tower))
+    stage = lesson.stage(lesson.new_tower())
+    # With another seed on record, a weight that is not restored differs.
+    other = dataclasses.replace(settings, tower=dataclasses.replace(tower, seed=2))
+    saved.save(folder, stage, RankerVerdict.left_out(""), other)
+    runs.finish(folder, {})
+    return stage

@@ -24,7 +24,7 @@ def test_two_workers_train_the_tower_that_one_would_and_export_it_once(tmp_path)
     starts = np.random.default_rng(0).integers(0, 20, 501)
     frame_of((starts[:, None] + np.arange(3)) % 20).to_csv(tmp_path / "events.csv", index=False)
     # One worker would cut such a batch into the same two lanes.
-    settings = {"epochs": 4, "batch_size": 600, "dimensions": 8, "ranker": "none"}
+    settings = {"epochs": 4, "batch_size": 600, "dimensions": 8, "dilations": 1, "ranker": "none"}
     command = [sys.executable, "-m", "tfseqrec.train", "--events=events.csv", "--run_dir=run"]
     command += [f"--{name}={value}" for name, value in settings.items()]
     cluster, workers = {"worker": [free_address(), free_address()]}, []
@@ -44,7 +44,7 @@ def test_two_workers_train_the_tower_that_one_would_and_export_it_once(tmp_path)
         f"/job:worker/replica:0/task:{index}/device:CPU:0" for index in (0, 1)
     ]
     together, items = tfseqrec.Export(tmp_path / "saved_models"), list(alone.item_ids)
-    np.testing.assert_allclose(together.embed_items(items), alone.embed_items(items), atol=1e-4)
+    np.testing.assert_allclose(together.embed_items(items), alone.tower.item_vectors(), atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ def test_a_scann_export_gives_named_items_in_a_new_process(
     asked = command(
         "recommend", *flags, "--history=i1,i2", "--options=price<=30", "--k=2", cwd=ROOT
     )
+    assert asked.stderr == ""
     names = dict(zip(shop_log.items.item_ids, shop_log.items.names, strict=True))
     expected = shop_model.recommend(["i1", "i2"], k=2, filters={"price": (None, 30)}).item_ids
     for line, item in zip(asked.stdout.splitlines(), expected, strict=True):

@@ -1,11 +1,8 @@
 import numpy as np
-import pandas as pd
 import pytest
 import tensorflow as tf
 from scipy import sparse
 
-import tfseqrec
-from tests.building import log_of
 from tfseqrec.data.terms import Terms
 from tfseqrec.retrieval.items import ContentTable
 from tfseqrec.retrieval.sampling import NegativeSampler
@@ -52,15 +49,3 @@ def test_an_item_without_weight_is_never_a_negative(count):
     sampler = NegativeSampler(np.array([0, 1.0, 0, 2, 1, 0]), count)
     drawn = [sampler.draw(tf.constant([seed, 0]))[0] for seed in range(40)]
     assert set(np.ravel(drawn)) == {1, 3, 4}
-
-
-def test_an_item_with_no_event_is_recommended_and_understood_by_its_title():
-    kinds, rng = ["coat", "shoe", "hat", "bag"], np.random.default_rng(0)
-    ids = [f"{kind}{number}" for kind in kinds for number in range(9)]
-    items = pd.DataFrame({"item_id": ids, "title": [f"A {item[:-1]}" for item in ids]})
-    sessions = [[f"{kind}{n}" for n in rng.permutation(8)[:4]] for kind in kinds * 100]
-    log = log_of(sessions, items)
-    model = tfseqrec.fit(log, epochs=4, dimensions=8, ranker="none", quiet=True)
-    for kind in kinds:
-        assert f"{kind}8" in model.recommend([f"{kind}0"], k=8).item_ids
-        assert {item[:-1] for item in model.recommend([f"{kind}8"], k=8).item_ids} == {kind}

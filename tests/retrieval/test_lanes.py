@@ -12,7 +12,7 @@ STEPS = Steps(*ITEMS, np.full(150, 4))
 
 
 def tower_of(**settings):
-    plain = {"dropout": 0, "item_dropout": 0, "dimensions": 8, "seen": "allow"}
+    plain = {"dropout": 0, "item_dropout": 0, "dimensions": 8, "dilations": (1,), "seen": "allow"}
     return Tower(np.ones(30), TowerSettings(**plain, **settings).filled_in(STEPS))
 
 

@@ -1,8 +1,7 @@
 import json
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -13,14 +12,6 @@ import tfseqrec
 from tests.building import files_of_at_most
 from tfseqrec.errors import ExportError
 from tfseqrec.servable.publishing import publish
-
-# Publishes a toy model, and dies without any clean-up just before the rename.
-KILLED = """
-import os, sys, pathlib
-from tests.servable import test_publishing
-pathlib.Path.rename = lambda *_: os._exit(9)
-test_publishing.publish_toy(pathlib.Path(sys.argv[1]))
-"""
 
 
 def publish_toy(folder, **description):
@@ -41,9 +32,14 @@ def test_versions_count_up_and_a_number_is_never_used_twice(tmp_path):
     assert publish_toy(tmp_path).name == "11"
 
 
-def test_an_export_killed_midway_leaves_no_numbered_folder(tmp_path):
-    publish_toy(tmp_path)
-    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path], check=False).returncode == 9
+def test_an_export_killed_midway_leaves_no_numbered_folder(tmp_path_factory, tmp_path, monkeypatch):
+    publish_toy(folder := tmp_path_factory.mktemp("export"))
+    with monkeypatch.context() as patch:
+        # A job killed just before the rename leaves the folder as it is at that moment.
+        patch.setattr(
+            Path, "rename", lambda *_: shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+        )
+        publish_toy(folder)
     assert [path.name for path in tmp_path.iterdir() if not path.name.startswith(".")] == ["1"]
     assert tfseqrec.Export(tmp_path).path.name == "1"
     assert any(tmp_path.glob(".unfinished-*"))

@@ -41,11 +41,18 @@ def test_blanks_and_unknown_items_are_ignored_anywhere(shop_model, shop_historie
     assert outputs["scores"][0] != pytest.approx(outputs["scores"][2], abs=1e-2)
 
 
-@pytest.mark.parametrize("shape", [(0, 0), (0, 3), (2, 0)])
-def test_empty_shapes_get_a_defined_answer(shop_model, tiny, shape):
-    for model in (shop_model, tiny):
+def check_empty_shapes(model):
+    for shape in ((0, 0), (0, 3), (2, 0)):
         outputs = model.predict("serving_default", {"history": np.full(shape, b"", object)})
         assert outputs["item_ids"].shape == (shape[0], 20)
+
+
+def test_empty_shapes_get_a_defined_answer_from_the_ranker(shop_model):
+    check_empty_shapes(shop_model)
+
+
+def test_empty_shapes_get_a_defined_answer_from_scann(tiny):
+    check_empty_shapes(tiny)
 
 
 def test_a_row_is_the_same_alone_and_among_strangers(shop_model, shop_histories):

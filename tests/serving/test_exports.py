@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import tfseqrec
-from tests.building import log_of, padded, texts, untrained_model
+from tests.building import log_of, only_signatures, padded, texts, untrained_model
 from tests.server.calling import PREDICT, arrays, refused, serving
 from tests.serving.cpp_loader import CppLoaderError, run_in_cpp_loader
+from tfseqrec.data.cases import Cases
+from tfseqrec.workflow.scoring import served_ranks
 
 BATCHING = next((Path(__file__).parents[2] / "serving").rglob("batching*"))
 
@@ -47,6 +49,13 @@ def test_clients_batched_with_strangers_each_get_their_own_answer(calls, shop_hi
         ]
 
 
+def test_a_client_is_scored_as_the_model_is(calls, shop_model, shop_log):
+    cases = Cases.among(shop_log, np.ones(len(shop_log), bool), "view").sample(200, seed=0)
+    with tfseqrec.Client(calls.server.grpc_address) as client:
+        ranks = served_ranks(client, cases)
+    assert np.isfinite(ranks).any() and (ranks == served_ranks(shop_model, cases)).all()
+
+
 @pytest.mark.parametrize(
     ("signature", "instance"),
     [
@@ -73,6 +82,7 @@ def test_the_graph_refuses_wrong_shapes_and_options(calls):
     assert "<k=0> needs a whole number" in reply["error"]
 
 
+@only_signatures("serving_default")
 def test_awkward_ids_return_unchanged_over_grpc(tmp_path):
     ids = ["007", "7", "NA", "é"]
     untrained_model(log_of([ids] * 3), seen="allow").export(tmp_path)
@@ -92,7 +102,7 @@ def test_the_exact_export_runs_in_the_cpp_loader_on_core_ops(
 def test_the_scann_export_runs_there_only_with_scanns_ops(scann_export, shop_model):
     options = ["k=5", "price<=3"]
     inputs = {"history": padded([["i1", "i2"]]), "options": padded([options])}
-    with pytest.raises(CppLoaderError, match="Scann"):
+    with pytest.raises(CppLoaderError, match="Op type not registered 'Scann"):
         run_in_cpp_loader(scann_export, "recommend", inputs, load_scann=False)
     outputs = run_in_cpp_loader(scann_export, "recommend", inputs, load_scann=True)
     answer = shop_model.recommend(["i1", "i2"], terms=options)

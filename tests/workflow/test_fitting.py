@@ -5,10 +5,17 @@ import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import tfseqrec
-from tests.building import log_of
+from tests.building import log_of, random_tower
+from tfseqrec.data.cases import Cases
 from tfseqrec.errors import DataError, ExportError, SettingsError
+from tfseqrec.evaluation.metrics import gains
+from tfseqrec.evaluation.ranks import tower_ranks
 from tfseqrec.evaluation.report import summary
+from tfseqrec.progress import Progress
 from tfseqrec.workflow import runs
+from tfseqrec.workflow.ranking import judge_ranker
+from tfseqrec.workflow.settings import FitSettings
+from tfseqrec.workflow.stage import Stage
 
 
 def test_metrics_json_has_both_stages_and_the_baselines(shop_model, shop_run):
@@ -63,12 +70,12 @@ def given_test():
 def test_the_evaluator_reports_what_the_model_answers(given_test):
     cases = [(list(s[:end]), str(s[end])) for s in walks(1, 40) for end in range(1, 6)]
     answers = given_test.recommend([history for history, _ in cases])
-    gains = [
+    earned = [
         1 / (answer.item_ids.index(target) + 1) if target in answer.item_ids else 0
         for answer, (_, target) in zip(answers, cases, strict=True)
     ]
     assert given_test.metrics["test"]["cases"] == 200
-    assert given_test.metrics["test"]["final"]["mrr@20"] == pytest.approx(np.mean(gains))
+    assert given_test.metrics["test"]["final"]["mrr@20"] == pytest.approx(np.mean(earned))
 
 
 def test_other_test_events_give_the_same_model(given_test):
@@ -131,10 +138,14 @@ def test_a_run_folder_is_reused_only_by_the_same_unfinished_run(tmp_path):
         claim(tmp_path / "mine", {"seed": 1})
 
 
-def test_the_ranker_is_judged_against_the_whole_tower_whatever_its_candidates(given_test):
-    # With these, neighbours leave room for few of the tower's own best.
-    crowded = tfseqrec.fit(
-        log_of(walks(0, 700)), log_of(walks(1, 40), prefix="t"), epochs=2, candidates=24, quiet=True
-    )
-    reports = [model.metrics["ranker"]["validation"] for model in (given_test, crowded)]
-    assert reports[0]["retrieval"] == reports[1]["retrieval"]
+def test_the_ranker_is_judged_against_the_whole_tower_whatever_its_candidates():
+    # All sessions are alike, so those held out score as all do. Neighbours find every target,
+    # which the untrained tower ranks anywhere among 150.
+    log = log_of([range(150)] * 5)
+    stage = Stage(log, random_tower(log, dimensions=8, dilations=(1,)))
+    cases = Cases.among(log, np.ones(len(log), bool), "view")
+    crowded = {"candidates": 24, "ranker_inputs": ("tower",), "ranker_epochs": 1}
+    verdict = judge_ranker(stage, cases, FitSettings.of(crowded), Progress("", quiet=True))
+    whole = tower_ranks(stage.retriever, log.item_ids)(cases)
+    judged = verdict.report["validation"]["retrieval"]
+    assert judged == pytest.approx({metric: gains(whole, metric).mean() for metric in judged})

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import tfseqrec
+from tests.building import only_signatures
 from tfseqrec import cli, train
 from tfseqrec.data.extent import Extent
 from tfseqrec.data.splits import Part
 from tfseqrec.errors import HeldBackError
-from tfseqrec.servable.signatures import Signatures
 from tfseqrec.workflow import runs
 from tfseqrec.workflow.api import planned
 from tfseqrec.workflow.gate import Gate
@@ -38,14 +38,7 @@ def walks(sessions, timed=True):
 
 @pytest.fixture(scope="module", autouse=True)
 def two_signatures():
-    """Saving all nine takes most of a small run."""
-    every = Signatures.functions
-
-    def some(self):
-        return {n: f for n, f in every(self).items() if n in ("recommend_packed", "rank_packed")}
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Signatures, "functions", some)
+    with only_signatures("recommend_packed", "rank_packed"):
         yield
 
 

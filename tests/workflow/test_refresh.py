@@ -1,20 +1,14 @@
 """Exporting a finished run with today's catalogue."""
 
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import tfseqrec
-from tests.building import frame_of
+from tests.building import frame_of, untrained_run
 from tfseqrec import export
 from tfseqrec.errors import DataError, SettingsError
-from tfseqrec.workflow import runs, saved
-from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.models import Model
-from tfseqrec.workflow.ranking import RankerVerdict
-from tfseqrec.workflow.settings import FitSettings
 
 ITEMS = pd.DataFrame(
     {
@@ -28,20 +22,16 @@ ITEMS = pd.DataFrame(
 NEW = {"ref": ["new", "odd"], "title": ["red hat", "x"], "size": ["S", "y"], "in_stock": True}
 
 
-def untrained_run(folder, **given):
+@pytest.fixture(scope="module")
+def log():
     sessions = ITEMS["ref"].to_numpy()[np.random.default_rng(0).integers(0, 12, (40, 5))]
-    log = tfseqrec.load(frame_of(sessions), ITEMS, items_id_column="ref")
-    settings = FitSettings.of({"dimensions": 8, **given})
-    settings = dataclasses.replace(settings, tower=lesson_from(log, settings).filled_in())
-    lesson = lesson_from(log, settings)
-    saved.save(folder, lesson.stage(lesson.new_tower()), RankerVerdict.left_out(""), settings)
-    runs.finish(folder, {})
-    return folder
+    return tfseqrec.load(frame_of(sessions), ITEMS, items_id_column="ref")
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    return untrained_run(tmp_path_factory.mktemp("run"))
+def run(tmp_path_factory, log):
+    untrained_run(folder := tmp_path_factory.mktemp("run"), log, dimensions=8)
+    return folder
 
 
 def test_todays_file_is_the_catalogue(shop_model, shop_files, shop_run, shop_histories):
@@ -74,11 +64,11 @@ def test_todays_file_is_the_catalogue(shop_model, shop_files, shop_run, shop_his
         ({"content": False}, "0 joined, 1 back in stock, 2 withdrawn, 2 could not join (the model"),
     ],
 )
-def test_the_command_says_what_changed(settings, said, tmp_path, capsys, monkeypatch):
+def test_the_command_says_what_changed(log, settings, said, tmp_path, capsys, monkeypatch):
     today = pd.concat([ITEMS[:11].assign(in_stock=ITEMS["ref"] != "i1"), pd.DataFrame(NEW)])
     today.to_csv(tmp_path / "today.csv", index=False)
     monkeypatch.setattr(Model, "export", lambda self, folder: folder)
-    run = untrained_run(tmp_path / "run", **settings)
+    untrained_run(run := tmp_path / "run", log, dimensions=8, **settings)
     export.main({"run_dir": run, "items": tmp_path / "today.csv", "export_dir": tmp_path / "out"})
     assert said in capsys.readouterr().out
 

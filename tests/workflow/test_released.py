@@ -40,4 +40,4 @@ def test_a_warm_start_continues_it_and_keeps_its_ranker(run):
     model = tfseqrec.fit(log, warm_start=run, epochs=1, quiet=True)
     assert model.metrics["warm_start"]["run_id"] == earlier.metrics["run_id"]
     assert model.ranker is not None
-    assert len(model.recommend(["i1"], orders=["i2"]).item_ids) == 20
+    assert model.metrics["test"]["final"] != model.metrics["test"]["retrieval"]

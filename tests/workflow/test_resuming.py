@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tfseqrec
-from tests.building import files_of_at_most
+from tests.building import files_of_at_most, only_signatures
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.errors import RunError
 from tfseqrec.progress import Progress
@@ -32,6 +32,7 @@ tfseqrec.fit(log, epochs=3, dilations=(1, 2), run_dir=run, export_dir=export, qu
 """
 
 
+@only_signatures("serving_default")
 def test_a_run_resumes_to_the_same_model_and_publishes_once(
     shop_model, shop_files, shop_log, tmp_path, monkeypatch
 ):

@@ -7,15 +7,12 @@ import pandas as pd
 import pytest
 
 import tfseqrec
-from tests.building import frame_of, log_of
+from tests.building import frame_of, log_of, untrained_run
 from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.errors import RunError
-from tfseqrec.workflow import runs, saved
+from tfseqrec.workflow import saved
 from tfseqrec.workflow.archives import read_archive, write_archive
-from tfseqrec.workflow.lessons import lesson_from
-from tfseqrec.workflow.ranking import RankerVerdict
 from tfseqrec.workflow.records import log_from_record, log_record
-from tfseqrec.workflow.settings import FitSettings
 
 SESSIONS = np.random.default_rng(0).integers(0, 12, (40, 5))
 
@@ -29,17 +26,9 @@ def items_file(ids):
     return pd.DataFrame({"item_id": list(map(str, ids)), "brand": [f"b{i % 3}" for i in ids]})
 
 
-def untrained_run(folder, **given):
-    log, settings = log_of(SESSIONS, items_file(range(13))), FitSettings.of(given)
-    tower = dataclasses.replace(lesson_from(log, settings).filled_in(), seed=1)
-    settings = dataclasses.replace(settings, tower=tower)
-    lesson = lesson_from(log, settings)
-    stage = lesson.stage(lesson.new_tower())
-    # With another seed on record, a weight that is not restored differs.
-    other = dataclasses.replace(settings, tower=dataclasses.replace(tower, seed=2))
-    saved.save(folder, stage, RankerVerdict.left_out(""), other)
-    runs.finish(folder, {})
-    return stage
+@pytest.fixture(scope="module")
+def log():
+    return log_of(SESSIONS, items_file(range(13)))
 
 
 def test_a_moved_run_answers_exactly_as_the_fitted_model(shop_model, shop_histories, moved_run):
@@ -59,15 +48,15 @@ def test_a_moved_run_answers_exactly_as_the_fitted_model(shop_model, shop_histor
         {"cluster_by": "brand"},
     ],
 )
-def test_every_kind_of_tower_comes_back(tmp_path, settings):
-    stages = untrained_run(tmp_path, **settings), saved.SavedRun(tmp_path).stage()
+def test_every_kind_of_tower_comes_back(tmp_path, log, settings):
+    stages = untrained_run(tmp_path, log, **settings), saved.SavedRun(tmp_path).stage()
     views = np.array([[3, 1, 2], [5, -1, -1]], np.int32)
     np.testing.assert_array_equal(*(s.retriever.catalogue_scores(views, views) for s in stages))
 
 
 @pytest.mark.parametrize("settings", [{}, {"cluster_by": "brand"}])
-def test_newly_listed_items_join_with_no_training(tmp_path, settings):
-    before = untrained_run(tmp_path, **settings)
+def test_newly_listed_items_join_with_no_training(tmp_path, log, settings):
+    before = untrained_run(tmp_path, log, **settings)
     after = saved.SavedRun(tmp_path).stage(log_of(SESSIONS, items_file([30, *range(12)])).items)
     # 30 has the brand of 12, which is no longer listed, and neither has an event.
     assert list(after.log.item_ids) == [*before.log.item_ids[:12], "30"]

@@ -1,3 +1,4 @@
+import functools
 import json
 
 import numpy as np
@@ -11,7 +12,7 @@ from tfseqrec.data.cases import Cases
 from tfseqrec.errors import DataError, SettingsError
 from tfseqrec.evaluation.report import scores_as_text
 from tfseqrec.servable.calls import Caller, Recommendations
-from tfseqrec.server.running import Server
+from tfseqrec.workflow import models
 from tfseqrec.workflow.scoring import score, served_lists, served_ranks
 
 
@@ -117,8 +118,9 @@ def test_lists_do_not_depend_on_other_users_or_on_row_order(shop_model, events):
 
 
 def test_the_command_samples_and_agrees_with_the_model_on_shuffled_rows(
-    shop_model, exact_export, events, tmp_path, capsys
+    shop_model, exact_export, events, tmp_path, capsys, monkeypatch
 ):
+    monkeypatch.setattr(models, "Export", functools.cache(models.Export))  # Opening takes seconds.
     events.sample(frac=1, random_state=0).to_csv(tmp_path / "log.csv", index=False)
     flags = {"export_dir": str(exact_export), "events": str(tmp_path / "log.csv"), "max_cases": 99}
     evaluate.main(flags | {"json": True})
@@ -131,13 +133,3 @@ def test_the_command_samples_and_agrees_with_the_model_on_shuffled_rows(
     table = capsys.readouterr().out
     assert f"{expected['final']['mrr@20']:.4f} ({low:.4f}-{high:.4f})" in table
     assert "99 of the cases are no newer than the model's training events" in table
-
-
-def test_a_client_gets_the_ranks_of_the_model(shop_model, exact_export, events):
-    cases = every_case(tfseqrec.load(events, like=shop_model)).sample(200, seed=0)
-    with (
-        Server(model_base_path=exact_export.parent, port=0) as server,
-        tfseqrec.Client(server.grpc_address) as client,
-    ):
-        ranks = served_ranks(client, cases)
-    assert np.isfinite(ranks).any() and (ranks == served_ranks(shop_model, cases)).all()

@@ -10,6 +10,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugins.hparams import metadata
 
 import tfseqrec
+from tests.building import only_signatures
 from tfseqrec import tune as command
 from tfseqrec.data.settings import SplitSettings
 from tfseqrec.data.splits import split_log
@@ -138,6 +139,7 @@ def test_trials_cannot_see_test_events():
     assert held(events()) == held(events("other"))
 
 
+@only_signatures("serving_default")
 def test_the_command_writes_the_winners_flagfile_and_refits_once(tmp_path, capsys):
     paths = {name: str(tmp_path / name) for name in ("run_dir", "export_dir")}
     events().to_csv(tmp_path / "events.csv", index=False)
