@@ -1,6 +1,6 @@
 """Trains with data flags alone and scores the export's own answers under the papers' protocols.
 
-python benchmarks/accuracy.py --data ../shared/data yoochoose64 diginetica beauty
+python benchmarks/accuracy.py --data ../shared/data yoochoose64 diginetica ml-1m beauty
 """
 
 import argparse
@@ -36,6 +36,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("sets", nargs="+", help="folders of --data; other flags go to train")
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--keep", type=Path, help="keep runs and exports in this new folder")
     arguments, train_flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -44,10 +45,15 @@ def main():
             folder.mkdir(parents=True)
             protocol = next_click if (source / "test.csv").exists() else leave_one_out
             flags, cases = protocol(source, folder)
-            metrics = train(folder, *flags, *train_flags)
-            run = {key: metrics[key] for key in ("command", "seconds", "index")}
-            run |= {"epochs": metrics["settings"]["epochs"], "ranker": metrics["ranker"]["ships"]}
-            show(name, score_export(folder / "model", *cases) | run)
+            runs = []
+            for seed in arguments.seeds:
+                metrics = train(folder / str(seed), *flags, f"--seed={seed}", *train_flags)
+                run = {key: metrics[key] for key in ("command", "seconds", "index")}
+                run |= {"epochs": metrics["settings"]["epochs"]}
+                run |= {"ranker": metrics["ranker"]["ships"]}
+                runs.append(score_export(folder / str(seed) / "model", *cases))
+                show(f"{name}, seed {seed}", runs[-1] | run)
+            show(f"{name}, mean", pd.DataFrame(runs).mean().round(4).to_dict())
 
 
 if __name__ == "__main__":

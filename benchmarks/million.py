@@ -24,7 +24,7 @@ from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.tower import Tower
-from tfseqrec.servable.scorer import Scorer, SecondStage
+from tfseqrec.servable.scorer import SecondStage
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.simulation.shop import simulate_shop
 from tfseqrec.workflow.models import Model
@@ -87,7 +87,7 @@ def build_clustered(folder):
     _, groups = featurizer(Lists(nothing, nothing, nothing, tf.zeros([1, 1])))
     ranker = Ranker(settings, rng.standard_normal((9, len(groups))), groups, featurizer.content)
     index, second = stage.index(IndexSettings(), True), SecondStage(settings, featurizer, ranker)
-    model = Model(stage, Scorer(stage.retriever, index, stage.attributes, second), {"settings": {}})
+    model = Model(stage, stage.scorer(index, second), {"settings": {}})
     model.export(folder / "clustered two-stage")
     show("clustered", index.description)
     queries = model.embed(json.loads((folder / "histories.json").read_text()))

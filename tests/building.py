@@ -13,7 +13,6 @@ from tfseqrec.baselines.simple import item_counts
 from tfseqrec.data.packing import Steps
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.tower import Tower
-from tfseqrec.servable.scorer import Scorer
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.servable.signatures import Signatures
 from tfseqrec.workflow import runs, saved
@@ -66,7 +65,7 @@ def random_tower(log, **settings):
 
 def untrained_model(log, index="exact", **settings):
     stage = Stage(log, random_tower(log, **settings))
-    scorer = Scorer(stage.retriever, stage.index(IndexSettings(index), True), stage.attributes)
+    scorer = stage.scorer(stage.index(IndexSettings(index), True))
     return Model(stage, scorer, {"settings": {}})
 
 

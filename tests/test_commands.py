@@ -79,3 +79,12 @@ def test_help_is_no_error_and_waits_for_no_slow_import(tmp_path, monkeypatch, na
     assert (shown.returncode, "tensorflow_logs" in shown.stdout) == (0, True)
     imported = set(re.findall(r"\| +(\w+)", shown.stderr))
     assert "absl" in imported and not imported & set(SLOW_TO_IMPORT.split())
+
+
+def test_a_reader_that_leaves_early_gets_no_complaint(shop_files):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [sys.executable, "-u", "-m", "tfseqrec.describe", f"--events={shop_files[0]}"]
+    result = subprocess.run(arguments, stdout=writing, stderr=subprocess.PIPE, cwd=ROOT)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (141, b"")

@@ -3,6 +3,7 @@
 import faulthandler
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -48,6 +49,8 @@ def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoR
         except HeldBackError as error:
             print(f"held back: {error}", file=sys.stderr)
             sys.exit(HELD_BACK)
+        except BrokenPipeError:  # As after `| head`: the reader has what it wants.
+            os._exit(128 + signal.SIGPIPE)
         except (TfseqrecError, OSError) as error:
             _fail(str(error))
         except KeyboardInterrupt:

@@ -50,6 +50,11 @@ def product(a: tf.Tensor, b: tf.Tensor, dtype: tf.DType, **transposes: bool) -> 
     return tf.cast(tf.matmul(tf.cast(a, dtype), tf.cast(b, dtype), **transposes), tf.float32)
 
 
+def softmax(logits: tf.Tensor) -> tf.Tensor:
+    """Grappler logs an error for every Softmax op whose batch size it does not know."""
+    return tf.exp(tf.nn.log_softmax(logits))
+
+
 def count(marks: tf.Tensor) -> tf.Tensor:
     """How many are true along the last axis."""
     return tf.reduce_sum(tf.cast(marks, tf.int32), -1)

@@ -35,6 +35,14 @@ def test_last_item_holds_out_two_events_and_never_a_first_one():
     assert split.part.tolist() == [0, 0, 1, 2, 0, 2, 0]
 
 
+def test_last_item_validates_on_a_tenth_of_a_long_sequence_up_to_ten_events():
+    log = log_of([range(length) for length in (21, 22, 45, 500)])
+    part = split_log(log, SplitSettings(split="last_item")).part
+    assert np.bincount(log.sequence, part == Part.VALIDATION).tolist() == [1, 2, 4, 10]
+    assert np.bincount(log.sequence, part == Part.TEST).tolist() == [1, 1, 1, 1]
+    assert (np.diff(part)[log.position[1:] > 0] >= 0).all()
+
+
 def test_last_item_with_the_purchase_goal_cuts_at_orders():
     split = split_log(typed_log("aAbBcCd"), SplitSettings(split="last_item", goal="purchase"))
     assert split.part.tolist() == [0, 0, 0, 1, 1, 2, 2]

@@ -7,8 +7,9 @@ from tests.building import log_of
 from tfseqrec.ranking import covisits
 
 
-def table(log):
-    starts, neighbours, counts = covisits.count_covisits(log)
+def table(log, field="counts"):
+    counted = covisits.count_covisits(log)
+    starts, neighbours, counts = counted.starts, counted.neighbours, getattr(counted, field)
     return {
         (item, log.item_ids[neighbours[pair]]): counts[pair].tolist()
         for row, item in enumerate(log.item_ids)
@@ -32,6 +33,16 @@ def test_counts_match_plain_loops_whatever_the_block_size(monkeypatch):
     assert found.keys() == expected.keys()
     for pair, counts in expected.items():
         assert found[pair] == pytest.approx(counts, 1e-3)
+
+
+def test_trends_weigh_a_view_by_its_age_and_are_shares_of_the_items_views():
+    log = log_of(["ab", *["xy"] * 20, "ac", "ad"])
+    weight = 0.5 ** (np.array([45, 3, 1]) / 45 / 0.08)
+    found = table(log, "trends")
+    for other, own in zip("bcd", weight / (weight.sum() + 1), strict=True):
+        # Ages are rounded to 64 steps, which moves a weight by up to 7%.
+        assert found["a", other] == pytest.approx([own, own], rel=0.07)
+    assert found["d", "a"] == pytest.approx([0, 0.5], 1e-3)
 
 
 def test_an_item_keeps_a_bounded_number_of_its_strongest_neighbours():

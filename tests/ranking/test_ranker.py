@@ -58,7 +58,7 @@ def test_an_untrained_ranker_gives_the_towers_scores():
 
 
 def test_it_learns_a_planted_feature_and_padding_changes_no_score():
-    ranker, report = fitted_comparison(ranker_inputs=("tower", "visits", "popularity"))
+    ranker, report = fitted_comparison(ranker_inputs=("tower", "visits", "popularity", "list"))
     assert report["retrieval"]["mrr@20"] == 0.25
     assert report["ranked"]["mrr@20"] > 0.95
     assert report["importance"]["visits"] > 0.5 > 0.02 > abs(report["importance"]["popularity"])

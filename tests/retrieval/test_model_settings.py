@@ -60,8 +60,9 @@ def test_default_depth_follows_kernel_width_and_max_length():
     def dilations(**settings):
         return TowerSettings(**settings).filled_in(STEPS).dilations
 
-    assert dilations() == (1, 2, 4, 8, 16)
-    assert dilations(kernel_width=7) == dilations(max_length=10, head="dot") == (1, 2, 4)
+    assert dilations() == (1, 3, 9, 27)
+    assert dilations(kernel_width=7) == (1, 7)
+    assert dilations(max_length=10, head="dot") == (1, 3, 9)
     assert dilations(max_length=10) == (1, 2)
 
 

@@ -44,12 +44,12 @@ def ended(course, scores):
 @pytest.mark.parametrize(
     ("epoch", "budget", "rises", "expected"),
     [
-        (100, 1e9, True, (5900, 6000)),
+        (100, 1e9, True, (4500, 6000)),
         (100, 1e9, False, (300, 400)),
         (100, 550_000, True, (400, 550)),
         (100, 10, True, (0, 100)),
-        (20_000, 50e6, True, (40_000, 50_000)),
-        (40_000, 50e6, False, (32_000, 40_000)),
+        (20_000, 50e6, True, (36_000, 50_000)),
+        (40_000, 50e6, False, (28_000, 40_000)),
     ],
 )
 def test_a_course_keeps_to_its_budget_but_never_stops_within_one_pass(

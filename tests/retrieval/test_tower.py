@@ -74,7 +74,26 @@ def test_open_settings_follow_from_the_data():
     short = TowerSettings().filled_in(Steps.of(log_of(["abab"] * 9)))
     long = TowerSettings(dropout=0.1).filled_in(Steps.of(log_of([range(300)] * 3)))
     assert (short.seen, short.dilations) == ("allow", (1, 2))
-    assert (long.seen, long.dilations, long.dropout) == ("exclude", (1, 2, 4, 8, 16, 32), 0.1)
+    assert (long.seen, long.dilations, long.dropout) == ("exclude", (1, 3, 9, 27), 0.1)
+    assert (short.mixing, long.mixing) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("sequences", "length", "items", "width"),
+    [
+        (6000, 100, 1000, 128),
+        (600, 100, 100, 64),
+        (30_000, 100, 1000, 64),
+        (6000, 100, 20_000, 64),
+        (120_000, 5, 1000, 64),
+    ],
+)
+def test_only_long_dense_histories_of_middling_size_get_a_wide_tower(
+    sequences, length, items, width
+):
+    walk = np.random.default_rng(0).integers(0, items, sequences * length + 1)
+    steps = Steps(walk[:-1], walk[1:], np.full(sequences, length))
+    assert TowerSettings(seen="allow").filled_in(steps).dimensions == width
 
 
 @pytest.mark.parametrize(

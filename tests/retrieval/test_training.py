@@ -17,6 +17,7 @@ def test_a_plateau_is_two_epochs_without_a_worthwhile_gain():
     assert stops_at([0.1, 0.2, 0.3, 0.301, 0.302, 0.4]) == 5
     assert stops_at([0.1, 0.2, 0.19, 0.3, 0.4]) is None
     assert stops_at([0.3] * 9, least_patience=5) == 6
+    assert stops_at([*range(1, 12), *[11] * 9]) == 15
 
 
 KINDS = ("coat", "shoe")

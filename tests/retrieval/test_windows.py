@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfseqrec.retrieval.windows import RECENT, StreamWindows
+from tfseqrec.retrieval.settings import RECENT
+from tfseqrec.retrieval.windows import StreamWindows
 
 
 @pytest.mark.parametrize("steps", [1, 11, 16, 17, 70])

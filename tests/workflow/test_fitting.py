@@ -12,6 +12,7 @@ from tfseqrec.evaluation.metrics import gains
 from tfseqrec.evaluation.ranks import tower_ranks
 from tfseqrec.evaluation.report import summary
 from tfseqrec.progress import Progress
+from tfseqrec.ranking.settings import GROUPS
 from tfseqrec.workflow import runs
 from tfseqrec.workflow.ranking import judge_ranker
 from tfseqrec.workflow.settings import FitSettings
@@ -26,8 +27,8 @@ def test_metrics_json_has_both_stages_and_the_baselines(shop_model, shop_run):
     gain = test["difference"]["mrr@20"]
     assert gain["mean"] == pytest.approx(test["final"]["mrr@20"] - test["retrieval"]["mrr@20"])
     assert 0 < gain["low"] < gain["mean"] < gain["high"]
-    assert len(metrics["ranker"]["validation"]["importance"]) == 8
-    assert metrics["seconds"]["retrieval"] > 0 and metrics["format_version"] == 1
+    assert len(metrics["ranker"]["validation"]["importance"]) == len(GROUPS)
+    assert metrics["seconds"]["retrieval"] > 0 and metrics["format_version"] == 2
     assert f"{test['final']['mrr@20']:.4f}" in summary(metrics)
 
 

@@ -2,11 +2,14 @@
 
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 import tfseqrec
+from tfseqrec.ranking.settings import RankerSettings
+from tfseqrec.workflow.archives import read_archive, write_archive
 from tfseqrec.workflow.saved import SavedRun
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("released/*/metrics.json"))
@@ -41,3 +44,12 @@ def test_a_warm_start_continues_it_and_keeps_its_ranker(run):
     assert model.metrics["warm_start"]["run_id"] == earlier.metrics["run_id"]
     assert model.ranker is not None
     assert model.metrics["test"]["final"] != model.metrics["test"]["retrieval"]
+
+
+def test_it_opens_if_it_was_trained_without_a_ranker(run, tmp_path):
+    """It then holds that release's defaults for the ranker, which are not today's."""
+    shutil.copytree(run, copy := tmp_path / "run")
+    tower = read_archive(path := copy / "model" / "tower.npz")
+    tower["settings"]["ranker"] = "none"
+    write_archive(path, tower)
+    assert SavedRun(copy).settings.ranker == RankerSettings(ranker="none")

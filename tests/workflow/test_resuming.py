@@ -50,9 +50,15 @@ def test_a_run_resumes_to_the_same_model_and_publishes_once(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(runs, "finish", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         resumed()
+    tested, exported = (
+        Journal(run).kept(step)["weights"] for step in ("ranker", "ranker_for_export")
+    )
     model = resumed()
 
-    assert epochs == [1, 2, 0, 1, 2]
+    assert epochs == [1, 2, *range(5), 0, 1, 2]
+    assert not np.allclose(tested[0], exported[0], atol=0.01)
+    for ranker in (model.ranker, shop_model.ranker):
+        np.testing.assert_equal([weight.numpy() for weight in ranker.trainable_weights], exported)
     np.testing.assert_equal(model.tower.learnt(), shop_model.tower.learnt())
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["test"] == json.loads(json.dumps(shop_model.metrics["test"]))

@@ -17,6 +17,9 @@ from tfseqrec.data.log import EventLog
 from tfseqrec.data.settings import SplitSettings
 from tfseqrec.errors import DataError
 
+# One case each is too few for the ranker where a few thousand users have long histories.
+_MOST_VALIDATED = 10
+
 
 class Part(enum.IntEnum):
     TRAINING = 0
@@ -102,14 +105,19 @@ def tested_after(split: Split, clock: int, settings: SplitSettings) -> Split:
 
 
 def _with_validation(log: EventLog, is_test: np.ndarray, settings: SplitSettings) -> Split:
-    is_validation = _newest(log, ~is_test, settings.validation_share, settings)
+    is_validation = _newest(log, ~is_test, settings.validation_share, settings, _MOST_VALIDATED)
     part = np.full(len(log), Part.TRAINING, np.int8)
     part[is_validation], part[is_test] = Part.VALIDATION, Part.TEST
     return Split(log, part)
 
 
-def _newest(log: EventLog, among: np.ndarray, share: float, settings: SplitSettings) -> np.ndarray:
-    """`[events]` marks the newest of the events that `among` marks."""
+def _newest(
+    log: EventLog, among: np.ndarray, share: float, settings: SplitSettings, most_each: int = 1
+) -> np.ndarray:
+    """`[events]` marks the newest of the events that `among` marks.
+
+    Cutting by last items takes one case of a sequence, or a tenth of them up to `most_each`.
+    """
     if settings.split == "time":
         # Cutting at a value of the clock keeps events that share a time on one side.
         clock = arrays.selected(log.clock, among)
@@ -122,7 +130,8 @@ def _newest(log: EventLog, among: np.ndarray, share: float, settings: SplitSetti
     for block in log.blocks():
         is_goal = log.is_order[block] == (settings.goal == "purchase")
         at = block.start + np.flatnonzero(among[block] & is_goal & (log.position[block] > 0))
-        last[log.sequence[at]] = at
+        sequences, cases = np.unique(log.sequence[at], return_counts=True)
+        last[sequences] = at[np.cumsum(cases) - np.clip(cases // 10, 1, most_each)]
         newest[block] = np.arange(block.start, block.stop) >= last[log.sequence[block]]
     return among & newest
 

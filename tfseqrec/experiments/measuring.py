@@ -14,7 +14,7 @@ from tfseqrec.evaluation.ranks import tower_ranks
 from tfseqrec.experiments.cells import Cell, Measured
 from tfseqrec.experiments.declarations import TIMES
 from tfseqrec.progress import Progress
-from tfseqrec.servable.scorer import Scorer
+from tfseqrec.retrieval.training import fit_tower
 from tfseqrec.workflow.fitting import Fit
 from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.lessons import lesson_from
@@ -30,7 +30,7 @@ def accuracy(split: Split, cell: Cell, test_is_given: bool) -> Measured:
     stage, verdict, cases = Fit(split, cell.settings, test_is_given).until_test(Journal())
     if second := verdict.second_stage(stage):
         index = stage.index(cell.settings.index, for_export=False)
-        scorer = Scorer(stage.retriever, index, stage.attributes, second)
+        scorer = stage.scorer(index, second)
         of_tower, final, _ = ranks_by_stage(stage, scorer, cases)
     elif cell.settings.ranker.force_ranker:
         raise DataError(f"There is no ranker to measure: {verdict.report['reason']}; see --events.")
@@ -52,7 +52,9 @@ def speed(split: Split, cell: Cell, test_is_given: bool) -> Measured:
     tower = lesson_from(log, cell.settings).filled_in()
     lesson = lesson_from(log, dataclasses.replace(cell.settings, tower=tower))
     ends: list[float] = []
-    stage, _ = lesson.taught(Progress("", True, lambda *_: ends.append(time.process_time())), None)
+    clock = Progress("", True, lambda *_: ends.append(time.process_time()))
+    fit_tower(trained := lesson.new_tower(), lesson.steps, clock)
+    stage = lesson.stage(trained)
 
     cases = Cases.among(log, np.ones(len(log), bool), "view").sample(_BATCH, tower.seed)
     views = next(cases.batches(log.item_ids, _BATCH, tower.max_length)).views

@@ -1,16 +1,30 @@
 """What a log says about items and pairs of items, held as tables that TensorFlow ops look up."""
 
+from typing import NamedTuple
+
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from tfseqrec.baselines.simple import item_counts, recent_popularity
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.log import EventLog
-from tfseqrec.ranking.covisits import count_covisits
+from tfseqrec.ranking.covisits import Covisits, count_covisits
 from tfseqrec.tensors import Table, ascending
 
 _HALF_LIVES = (0.15, 0.04, 0.01)
 _NEIGHBOUR_SOURCES = 3
+# Where `Behaviour.profile` has an item's count, and its rate of repeats.
+COUNT_AND_REPEATS = slice(0, 7, 6)
+
+
+class Links(NamedTuple):
+    """Stored pairs that lead from a row's recent items to its candidates."""
+
+    source: tf.Tensor  # [links] into the flattened recent items
+    cell: tf.Tensor  # [links] into the flattened candidates
+    counts: tf.Tensor  # [links, 4] as in `Covisits`
+    trends: tf.Tensor  # [links, 2] as in `Covisits`
 
 
 class Behaviour(tf.Module):
@@ -20,9 +34,13 @@ class Behaviour(tf.Module):
         events: `[items]` counts.
         profile: `[items, 7]` log counts overall, recently over three spans, and of orders; how
             long ago the item first appeared; and how often it is viewed twice running.
+        habits: `[items, 5]` the shares of its sequences that return to it, and of its events that
+            open and that close one; their mean log length; and how long ago it was last seen.
+        surroundings: `[items, dimensions]` float16 unit means of the `vectors` of each item's
+            co-visit neighbours, or zero. For a rare item they say more than its own vector.
     """
 
-    def __init__(self, log: EventLog) -> None:
+    def __init__(self, log: EventLog, vectors: np.ndarray) -> None:
         super().__init__()
         counts = item_counts(log)
         first_seen = np.zeros(len(counts), np.float32)
@@ -34,12 +52,13 @@ class Behaviour(tf.Module):
         profile = [*logs, np.sqrt(first_seen), item_counts(log, again) / (counts + 5)]
         self.events = Table(counts.astype(np.float32))
         self.profile = Table(np.stack(profile, 1).astype(np.float32))
+        self.habits = Table(_habits(log, counts))
 
         covisits = count_covisits(log)
+        self.surroundings = Table(_surroundings(covisits, counts, vectors))
         self._starts = Table(covisits.starts)
-        # One spare row, so that a lookup has somewhere to land in a log without pairs.
-        self._neighbours = Table(np.pad(covisits.neighbours, (0, 1)))
-        self._counts = Table(np.pad(covisits.counts, [(0, 1), (0, 0)]))
+        self._neighbours = Table(covisits.neighbours)
+        self._counts, self._trends = Table(covisits.counts), Table(covisits.trends)
 
     def neighbours(self, recent: tf.Tensor, most: int) -> tf.Tensor:
         """`[batch, at most most]` the strongest neighbours of the newest of `recent`, or -1."""
@@ -49,17 +68,8 @@ class Behaviour(tf.Module):
         found = tf.where(pair < end, self._neighbours.at(tf.minimum(pair, end)), NO_ITEM)
         return tf.reshape(found, [tf.shape(recent)[0], _NEIGHBOUR_SOURCES * each])
 
-    def links(self, recent: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Every stored pair that leads from a row's `recent` items to one of its `items`.
-
-        Args:
-            recent: `[batch, window]`.
-            items: `[batch, n]`.
-
-        Returns:
-            `[links]` indices into flattened `recent`, `[links]` indices into flattened `items`,
-            and `[links, 4]` the counts that `Covisits` describes.
-        """
+    def links(self, recent: tf.Tensor, items: tf.Tensor) -> Links:
+        """From each row of `recent` `[batch, window]` to that of `items` `[batch, n]`."""
         spans = tf.ragged.range(*self._span(tf.reshape(recent, [-1])), row_splits_dtype=tf.int32)
         pair = spans.values
         source = tf.searchsorted(spans.row_splits[1:], tf.range(tf.size(pair)), "right")
@@ -74,9 +84,37 @@ class Behaviour(tf.Module):
         place = tf.minimum(tf.searchsorted(keys, wanted), tf.size(keys) - 1)
         hits = tf.reshape(tf.where(tf.gather(keys, place) == wanted), [-1])
         cell = tf.reshape(rows * tf.shape(items)[1] + column, [-1])
-        counts = tf.cast(self._counts.at(tf.gather(pair, hits)), tf.float32)
-        return tf.gather(source, hits), tf.gather(cell, tf.gather(place, hits)), counts
+        pair = tf.gather(pair, hits)
+        figures = (tf.cast(table.at(pair), tf.float32) for table in (self._counts, self._trends))
+        return Links(tf.gather(source, hits), tf.gather(cell, tf.gather(place, hits)), *figures)
 
     def _span(self, items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Padding gets the empty span from 0 to 0."""
         return self._starts.at(items), self._starts.at(items + 1)
+
+
+def _habits(log: EventLog, events: np.ndarray) -> np.ndarray:
+    sums, last_seen = np.zeros((5, len(events))), np.ones(len(events), np.float32)
+    for block in log.blocks():
+        item, sequence, position = log.item[block], log.sequence[block], log.position[block]
+        visits, times = np.unique(sequence.astype(np.int64) << 32 | item, return_counts=True)
+        visited, length = visits.astype(np.int32), log.lengths[sequence]
+        parts = [(visited, None), (visited, times > 1)]
+        parts += [(item, of) for of in (position == 0, position == length - 1, np.log(length))]
+        sums += [np.bincount(codes, weights, len(events)) for codes, weights in parts]
+        np.minimum.at(last_seen, item, log.age[block])
+    # Three typical events each keep a rare item's shares near the usual ones.
+    shares = [
+        (own + 3 * own.sum() / total.sum()) / (total + 3)
+        for own, total in zip(sums[1:], (sums[0], events, events, events), strict=True)
+    ]
+    return np.stack([*shares, np.sqrt(last_seen)], 1).astype(np.float32)
+
+
+def _surroundings(covisits: Covisits, events: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    strength = covisits.counts[:, 1:].sum(1, np.float32)
+    strength *= ((events + 3) ** -0.5).astype(np.float32)[covisits.neighbours]
+    shape = len(events), len(events)
+    sums = scipy.sparse.csr_array((strength, covisits.neighbours, covisits.starts), shape) @ vectors
+    sums /= np.sqrt(np.einsum("ij,ij->i", sums, sums) + 1e-12)[:, None]
+    return sums.astype(np.float16)

@@ -7,16 +7,21 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
-from tfseqrec.ranking.behaviour import Behaviour
+from tfseqrec.ranking.behaviour import COUNT_AND_REPEATS, Behaviour
+from tfseqrec.ranking.linear import LinearModel
 from tfseqrec.ranking.settings import Group
-from tfseqrec.retrieval.query import RECENT, latest_visits
-from tfseqrec.tensors import MASKED, Table, ascending, count, fitted, occurrences, picked
+from tfseqrec.ranking.visits import habits, length, visits
+from tfseqrec.retrieval.query import latest_visits
+from tfseqrec.retrieval.settings import RECENT
+from tfseqrec.tensors import MASKED, Table, fitted, is_among, softmax
 
 # How many of the newest views and orders are averaged (Kerschbaumer 2018, section 5.2.2).
 VIEWS = 29
 ORDERS = 10
 # How far back visits to a candidate are counted.
 _VISITS = 500
+# Shares are multiplied by this before log1p, so that small ones still differ.
+_PER_SHARE = 300
 
 
 class Lists(NamedTuple):
@@ -51,6 +56,7 @@ class Featurizer(tf.Module):
         content: `[items, dimensions]` from the items' attributes; there may be no dimension.
         labels: `[items, attributes]` codes that no two attributes share, or -1.
         groups: Features that need any other group are left out.
+        linear: For the group of that name.
     """
 
     def __init__(
@@ -60,9 +66,10 @@ class Featurizer(tf.Module):
         content: Table,
         labels: Table,
         groups: Sequence[Group],
+        linear: LinearModel | None = None,
     ) -> None:
         super().__init__()
-        self.behaviour, self.content = behaviour, content
+        self.behaviour, self.content, self._linear = behaviour, content, linear
         self._vectors, self._labels, self.groups = vectors, labels, tuple(groups)
 
     def __call__(self, lists: Lists) -> tuple[RankerInputs, list[set[str]]]:
@@ -85,46 +92,74 @@ class Featurizer(tf.Module):
         return len(self(Lists(item, item, item, tf.zeros([1, 1])))[1])
 
     def _all(self, lists: Lists) -> _Features:
+        # Stored rankers know features by their order, so a new one needs a group of its own.
         recent = latest_visits(fitted(lists.views, RECENT))
         views, orders = lists.views[:, :_VISITS], lists.orders[:, :_VISITS]
         last_orders = fitted(lists.orders, ORDERS)
         prior = _prior(lists)
         place = tf.math.log1p(tf.cast(tf.range(tf.shape(prior)[1]), tf.float32))[None]
         yield {"tower"}, [prior, place, prior[:, :1], tf.maximum(lists.scores, -30.0)]
-        yield {"visits"}, [*_visits(lists.items, views), _log_length(recent)]
-        yield {"visits", "orders"}, _visits(lists.items, orders)
-        yield {"covisits"}, self._covisits(lists.items, recent)
+        yield {"visits"}, [*visits(lists.items, views), tf.math.log1p(length(recent))]
+        yield {"visits", "orders"}, visits(lists.items, orders)
+        covisits, trends = self._covisits(lists.items, recent)
+        yield {"covisits"}, [covisits]
         profile = self.behaviour.profile
-        yield {"popularity"}, [profile.at(lists.items), profile.at(recent[:, :1])[:, :, ::6]]
-        yield from self._similarities(lists.items, recent, last_orders)
-        yield from self._matches(lists.items, fitted(lists.views, VIEWS), last_orders)
+        of_last = profile.at(recent[:, :1])[:, :, COUNT_AND_REPEATS]
+        yield {"popularity"}, [profile.at(lists.items), of_last]
+        vectors = self._vectors.at(lists.items)
+        yield {"similarity"}, _similarities(vectors, self._vectors, recent)
+        yield {"similarity", "orders"}, _similarities(vectors, self._vectors, last_orders)
+        last_views = fitted(lists.views, VIEWS)
+        yield from self._matches(lists.items, last_views, last_orders)
+        yield {"trends"}, [trends]
+        of_items = [self.behaviour.habits.at(items) for items in (lists.items, recent[:, :1])]
+        yield {"habits"}, [*habits(lists.items, last_views), *of_items]
+        is_seen = tf.cast(is_among(lists.items, recent), tf.float32)
+        leaders = _leaders(lists.scores, is_seen, vectors)
+        yield {"list"}, [tf.matmul(vectors, leaders, transpose_b=True), *_doubt(lists, is_seen)]
+        yield {"surroundings"}, self._surroundings(lists.items, vectors, recent, leaders[:, 1:2])
+        if self._linear:
+            yield {"linear"}, [self._linear.scores(lists.views, lists.items)]
 
     def _covisits(self, items: tf.Tensor, recent: tf.Tensor) -> list[tf.Tensor]:
-        source, cell, counts = self.behaviour.links(recent, items)
+        """`[batch, candidates, several]` from the counts, and the same from the trends."""
+        source, cell, counts, trends = self.behaviour.links(recent, items)
         lag = tf.cast(source % RECENT, tf.float32)[:, None]
         from_events, to_events = (
             self.behaviour.events.at(tf.gather(tf.reshape(side, [-1]), at))[:, None] + 3
             for side, at in ((recent, source), (items, cell))
         )
-        shares = counts / from_events
+        shares, trends = counts * (_PER_SHARE / from_events), trends * _PER_SHARE
         cosine = counts[:, 3:] * tf.math.rsqrt(from_events * to_events)
-        terms = [
-            tf.where(lag == 0, tf.concat([counts, 300 * shares[:, :2]], 1), 0.0),
-            300 * shares[:, 1:] / (1 + lag),
-            300 * cosine * tf.math.rsqrt(1 + lag),
+        of_counts = [
+            tf.where(lag == 0, tf.concat([counts, shares[:, :2]], 1), 0.0),
+            shares[:, 1:] / (1 + lag),
+            _PER_SHARE * cosine * tf.math.rsqrt(1 + lag),
             tf.ones_like(lag),
         ]
-        sums = tf.math.unsorted_segment_sum(tf.concat(terms, 1), cell, tf.size(items))
-        return [tf.reshape(tf.math.log1p(sums), [tf.shape(items)[0], tf.shape(items)[1], 11])]
+        of_trends = [tf.where(lag == 0, trends, 0.0), trends[:, 1:] / (1 + lag)]
+        widths = [sum(term.shape[1] for term in terms) for terms in (of_counts, of_trends)]
+        terms = tf.concat(of_counts + of_trends, 1)
+        sums = tf.math.log1p(tf.math.unsorted_segment_sum(terms, cell, tf.size(items)))
+        shape = tf.shape(items)
+        return tf.split(tf.reshape(sums, [shape[0], shape[1], sum(widths)]), widths, 2)
 
-    def _similarities(self, items: tf.Tensor, recent: tf.Tensor, orders: tf.Tensor) -> _Features:
-        vectors = self._vectors.at(items)
-        for groups, past in (({"similarity"}, recent), ({"similarity", "orders"}, orders)):
-            known = self._vectors.at(past) * tf.cast(past != NO_ITEM, tf.float32)[:, :, None]
-            cosines = tf.matmul(vectors, known, transpose_b=True)
-            closest = tf.reduce_max(tf.where(cosines < 0.999, cosines, 0.0), 2)
-            mean = tf.reduce_sum(cosines, 2) / tf.maximum(_length(past), 1.0)
-            yield groups, [cosines[:, :, :2], closest, mean]
+    def _surroundings(
+        self, items: tf.Tensor, vectors: tf.Tensor, recent: tf.Tensor, leaders: tf.Tensor
+    ) -> list[tf.Tensor]:
+        """Cosines among the candidate, its surroundings, and those of the last and recent items."""
+        own, past = (
+            tf.cast(self.behaviour.surroundings.at(side), tf.float32) for side in (items, recent)
+        )
+        lag = np.arange(RECENT)
+        weights = np.array([lag == 0, (1 + lag) ** -0.5], np.float32)
+        means = (weights * tf.cast(recent != NO_ITEM, tf.float32)[:, None]) @ past
+        means = tf.nn.l2_normalize(means, 2)
+        return [
+            tf.matmul(own, tf.concat([means, leaders], 1), transpose_b=True),
+            tf.matmul(vectors, means, transpose_b=True),
+            tf.reduce_sum(own * vectors, 2),
+        ]
 
     def _matches(self, items: tf.Tensor, views: tf.Tensor, orders: tf.Tensor) -> _Features:
         """How well a candidate's attributes agree with the last view, recent views and orders."""
@@ -133,8 +168,8 @@ class Featurizer(tf.Module):
         if self.content.shape[1]:
             own = tf.cast(self.content.at(items), tf.float32)
             means = tf.nn.l2_normalize(mean_content(self.content, views, orders), 2)
-            length = tf.math.rsqrt(tf.reduce_sum(tf.square(own), 2, keepdims=True) + 1e-6)
-            agreements.append((tf.matmul(own, means, transpose_b=True) * length)[:, :, None])
+            scale = tf.math.rsqrt(tf.reduce_sum(tf.square(own), 2, keepdims=True) + 1e-6)
+            agreements.append((tf.matmul(own, means, transpose_b=True) * scale)[:, :, None])
         if attributes := self._labels.shape[1]:
             rows, width = tf.shape(items)[0], tf.shape(items)[1]
             own, had = self._labels.at(items), tf.transpose(self._labels.at(past), [0, 2, 1])
@@ -169,20 +204,23 @@ def _prior(lists: Lists) -> tf.Tensor:
     return tf.where(lists.scores > MASKED, tf.nn.log_softmax(lists.scores), 0.0)
 
 
-def _visits(items: tf.Tensor, past: tf.Tensor) -> list[tf.Tensor]:
-    """How often and how lately each item is in `past`, and how long that is."""
-    ordered, lags = ascending(
-        tf.pad(past, [[0, 0], [0, 1]], constant_values=np.iinfo(np.int32).max)
-    )
-    first, times = occurrences(items, ordered)
-    times = tf.where(items == NO_ITEM, 0, times)
-    lately = tf.where(times > 0, tf.math.rsqrt(1 + tf.cast(picked(lags, first), tf.float32)), 0.0)
-    return [tf.math.log1p(tf.cast(times, tf.float32)), lately, _log_length(past)]
+def _similarities(vectors: tf.Tensor, table: Table, past: tf.Tensor) -> list[tf.Tensor]:
+    """Cosines of `vectors` `[batch, candidates, dimensions]` with the items `past` `[batch, n]`."""
+    known = table.at(past) * tf.cast(past != NO_ITEM, tf.float32)[:, :, None]
+    cosines = tf.matmul(vectors, known, transpose_b=True)
+    closest = tf.reduce_max(tf.where(cosines < 0.999, cosines, 0.0), 2)
+    return [cosines[:, :, :2], closest, tf.reduce_sum(cosines, 2) / tf.maximum(length(past), 1.0)]
 
 
-def _length(past: tf.Tensor) -> tf.Tensor:
-    return tf.cast(count(past != NO_ITEM), tf.float32)[:, None]
+def _leaders(scores: tf.Tensor, is_seen: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
+    """`[batch, 3, dimensions]` unit means of a list's `vectors`: by the tower's probability, the
+    same without recent items, and plain.
+    """
+    logits = [scores, scores + MASKED * is_seen, tf.where(scores > MASKED, 0.0, MASKED)]
+    return tf.nn.l2_normalize(softmax(tf.stack(logits, 1)) @ vectors, 2)
 
 
-def _log_length(past: tf.Tensor) -> tf.Tensor:
-    return tf.math.log1p(_length(past))
+def _doubt(lists: Lists, is_seen: tf.Tensor) -> list[tf.Tensor]:
+    """`[batch, 1]` the entropy of the tower's list, and the chance that it gives to a return."""
+    chances = softmax(lists.scores)
+    return [tf.reduce_sum(chances * part, 1, keepdims=True) for part in (-_prior(lists), is_seen)]

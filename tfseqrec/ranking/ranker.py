@@ -13,8 +13,8 @@ from tfseqrec.keras2 import tfrs
 from tfseqrec.ranking.features import RankerInputs, mean_content
 from tfseqrec.ranking.losses import LOSSES
 from tfseqrec.ranking.settings import RankerSettings
-from tfseqrec.retrieval.encoders import initializer
-from tfseqrec.tensors import MASKED, Table, picked
+from tfseqrec.retrieval.initializers import initializer
+from tfseqrec.tensors import MASKED, Table, picked, softmax
 
 
 class Ranker(tfrs.Model):
@@ -26,6 +26,9 @@ class Ranker(tfrs.Model):
         feature_groups: The groups of each feature.
         content: `[items, dimensions]` vectors of item attributes.
         seed: For the initial weights.
+
+    Attributes:
+        mean: `[features]` what is subtracted from each, before it is multiplied by its `scale`.
     """
 
     def __init__(
@@ -41,9 +44,9 @@ class Ranker(tfrs.Model):
         self.feature_groups = [frozenset(groups) for groups in feature_groups]
         self.task = tfrs.tasks.Ranking(LOSSES[settings.ranker_loss]())
         spread = sample.std(0, np.float64)
-        self._mean = sample.mean(0, np.float64).astype(np.float32)
+        self.mean = sample.mean(0, np.float64).astype(np.float32)
         # A feature that never varied in training has weights that were never trained.
-        self._scale = np.where(spread > 1e-6, 1 / (spread + 0.02), 0).astype(np.float32)
+        self.scale = np.where(spread > 1e-6, 1 / (spread + 0.02), 0).astype(np.float32)
         self._mean_loss = keras.metrics.Mean("loss")
 
         rng = np.random.default_rng(seed)
@@ -69,6 +72,9 @@ class Ranker(tfrs.Model):
         self._content_scale = 0.03 if "tower" in settings.ranker_inputs else 1.0
         parts = 3 * self.uses_content
         self.content_parts = [dense(content.shape[1], widths[0], 0.1, False) for _ in range(parts)]
+        # The second layer also sees means of the first over the list, and so the competition.
+        sees_list = "list" in settings.ranker_inputs and len(widths) > 1
+        self.of_list = dense(2 * widths[0], widths[1], 0.5, False) if sees_list else None
 
     def call(self, inputs: RankerInputs, without: str | None = None) -> tf.Tensor:
         """`[batch, candidates]` scores, `MASKED` for padding. `without` blanks a feature group."""
@@ -76,10 +82,10 @@ class Ranker(tfrs.Model):
 
     def _scores(self, inputs: RankerInputs, without: str | None = None) -> tf.Tensor:
         groups = set(self.settings.ranker_inputs) - {without}
-        scale = self._scale * [without not in needs for needs in self.feature_groups]
+        scale = self.scale * [without not in needs for needs in self.feature_groups]
         shape, width = tf.shape(inputs.items), self.first.units
         if len(scale):
-            features = (tf.cast(inputs.features, tf.float32) - self._mean) * scale
+            features = (tf.cast(inputs.features, tf.float32) - self.mean) * scale
             hidden = self.first(tf.reshape(features, [-1, len(scale)]))
         else:  # oneDNN aborts the process on a matmul over no columns.
             hidden = tf.tile(self.first.bias[None], [tf.size(inputs.items), 1])
@@ -93,7 +99,12 @@ class Ranker(tfrs.Model):
             own = tf.reshape(own, [shape[0], shape[1], width]) + context[:, None]
             hidden += self._content_scale * tf.reshape(own, [-1, width])
         for layer in self.hidden:
-            hidden = layer(tf.nn.relu(hidden))
+            active = tf.nn.relu(hidden)
+            hidden = layer(active)
+            if self.of_list is not None and layer is self.hidden[0] and "list" in groups:
+                of_list = self.of_list(_list_means(active, inputs))[:, None]
+                hidden = tf.reshape(hidden, [shape[0], shape[1], layer.units]) + of_list
+                hidden = tf.reshape(hidden, [-1, layer.units])
         scores = tf.reshape(self.last(tf.nn.relu(hidden)), shape)
         if "tower" in groups:
             scores += inputs.prior
@@ -114,6 +125,14 @@ class Ranker(tfrs.Model):
     def test_step(self, inputs: tuple[RankerInputs, tf.Tensor]) -> dict[str, tf.Tensor]:
         self.compute_loss(inputs)
         return {"loss": self._mean_loss.result()}
+
+
+def _list_means(values: tf.Tensor, inputs: RankerInputs) -> tf.Tensor:
+    """`[batch, 2 * width]` means of `[batch * candidates, width]`, by a sharp and a flat prior."""
+    shape, width = tf.shape(inputs.items), values.shape[1]
+    prior = tf.where(inputs.items == NO_ITEM, MASKED, inputs.prior)
+    weights = softmax(prior[:, None] * [[1.0], [0.3]])
+    return tf.reshape(weights @ tf.reshape(values, [shape[0], shape[1], width]), [-1, 2 * width])
 
 
 def _with_new_items_in_place(scores: tf.Tensor, is_new: tf.Tensor) -> tf.Tensor:

@@ -4,10 +4,23 @@ import dataclasses
 from typing import Literal, get_args
 
 from tfseqrec.errors import SettingsError
+from tfseqrec.retrieval.settings import RECENT
 from tfseqrec.settings import Settings, setting
 
 Group = Literal[
-    "tower", "visits", "covisits", "popularity", "similarity", "matches", "content", "orders"
+    "tower",
+    "visits",
+    "covisits",
+    "popularity",
+    "similarity",
+    "matches",
+    "content",
+    "orders",
+    "trends",
+    "habits",
+    "list",
+    "surroundings",
+    "linear",
 ]
 GROUPS: tuple[Group, ...] = get_args(Group)
 
@@ -23,6 +36,9 @@ class RankerSettings(Settings):
     ranker_epochs: int = setting(5, "Passes over its training lists.", 1)
     ranker_learning_rate: float = setting(0.004, "Adam's peak rate for the ranker.", 1e-9)
     ranker_l2: float = setting(0.0, "Weight of the L2 penalty on its kernels.", 0)
+    ranker_weight_decay: float = setting(
+        0.3, "Each step shrinks its weights by this times the learning rate.", 0, 10
+    )
     candidates: int = setting(100, "How many candidates it reorders.", 20, 1000)
     neighbour_candidates: int = setting(
         24, "The most candidates that come from co-visits and not from the tower.", 0, 1000
@@ -32,6 +48,12 @@ class RankerSettings(Settings):
     def inputs_given(self, has_orders: bool) -> tuple[Group, ...]:
         """Features of orders would be dead weight for a log that has none."""
         return tuple(group for group in self.ranker_inputs if has_orders or group != "orders")
+
+    def for_histories_of(self, length: float) -> "RankerSettings":
+        """By default the linear model is left out where the other features see whole histories."""
+        if length > RECENT or self.ranker_inputs != GROUPS:
+            return self
+        return dataclasses.replace(self, ranker_inputs=tuple(g for g in GROUPS if g != "linear"))
 
     def __post_init__(self) -> None:
         super().__post_init__()

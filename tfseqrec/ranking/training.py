@@ -39,20 +39,20 @@ class Examples:
         return is_target.any(1) & (self.targets != NO_ITEM)
 
 
-def fit_ranker(
-    examples: Examples,
-    rows: np.ndarray,
-    content: Table,
-    settings: RankerSettings,
-    seed: int,
-    progress: Progress,
+def new_ranker(
+    examples: Examples, rows: np.ndarray, content: Table, settings: RankerSettings, seed: int
 ) -> Ranker:
-    """Trains a new ranker on the lists `rows`, each of which holds its target."""
-    rng = np.random.default_rng(seed)
-    sample, _ = examples.batch(rng.permutation(rows)[:2000])
+    """An untrained ranker that standardizes features as the lists `rows` need."""
+    sample, _ = examples.batch(np.random.default_rng(seed).permutation(rows)[:2000])
     typical = sample.features[sample.items != NO_ITEM]
-    ranker = Ranker(settings, typical, examples.feature_groups, content, seed)
+    return Ranker(settings, typical, examples.feature_groups, content, seed)
 
+
+def fit_ranker(
+    ranker: Ranker, examples: Examples, rows: np.ndarray, seed: int, progress: Progress
+) -> None:
+    """Trains on the lists `rows`, each of which holds its target."""
+    rng, settings = np.random.default_rng(seed), ranker.settings
     size = min(_LISTS_PER_STEP, len(rows))
     steps = len(rows) // size
 
@@ -64,6 +64,5 @@ def fit_ranker(
     batches = batches.apply(tf.data.experimental.assert_cardinality(steps))
     schedule = Trapezoid(settings.ranker_learning_rate, warm_up_steps=1)
     schedule.cool_down(0, steps * settings.ranker_epochs)
-    ranker.compile(keras.optimizers.legacy.Adam(schedule), jit_compile=True)
+    ranker.compile(keras.optimizers.AdamW(schedule, settings.ranker_weight_decay), jit_compile=True)
     ranker.fit(batches, epochs=settings.ranker_epochs, verbose=0, callbacks=[progress])
-    return ranker

@@ -13,15 +13,15 @@ class CompiledStep:
     """
 
     def __init__(self, tower: Tower) -> None:
-        self._shape, self._network, self._replicas = _shape(tower), tower.network, tower._replicas
+        self._shape, self._network, self._replicas = _shape(tower), tower.network, tower.replicas
 
     def pass_to(self, tower: Tower) -> None:
         """Changes nothing that the uncompiled `tower` would compute."""
         if _shape(tower) == self._shape:
             for kept, own in zip(self._network.weights, tower.network.weights, strict=True):
                 kept.assign(own)
-            tower.network, tower._replicas = self._network, self._replicas
+            tower.network, tower.replicas = self._network, self._replicas
 
 
 def _shape(tower: Tower) -> Any:
-    return dataclasses.replace(tower.settings, epochs=None), tower._objective._sampler.count
+    return dataclasses.replace(tower.settings, epochs=None), tower.objective.sampler.count

@@ -63,7 +63,7 @@ class ConvEncoder(keras.layers.Layer):
     """Residual blocks of a causal dilated convolution.
 
     A "gated" block has an RMS norm before it and a SiLU gate after. A "relu" or "tanh" block is
-    the thesis's: `x + f(convolution(x))`.
+    the thesis's: `x + f(convolution(x))`. With `mixing`, a matrix follows the activation.
     """
 
     def __init__(
@@ -77,6 +77,7 @@ class ConvEncoder(keras.layers.Layer):
         weight_norm: bool = False,
         glorot: bool = False,
         stream_dtype: str = "float32",
+        mixing: bool = False,
     ) -> None:
         super().__init__()
         self.dimensions, self.dropout, self._stream_dtype = dimensions, dropout, stream_dtype
@@ -96,19 +97,23 @@ class ConvEncoder(keras.layers.Layer):
         ]
         for convolution in self.convolutions:
             convolution.build((None, None, dimensions))
+        self._mixers = [
+            self.add_weight(f"mixer_{block}", [dimensions] * 2, None, initializer(1.0, rng, glorot))
+            for block in range(len(dilations) * mixing)
+        ]
 
     def call(self, vectors: tf.Tensor) -> tf.Tensor:
         """Unpadded sequences `[batch, steps, dimensions]`, oldest first, give the same shape."""
-        for convolution in self.convolutions:
-            vectors += self._activation(convolution(self._normalized(vectors)))
+        for block, convolution in enumerate(self.convolutions):
+            vectors += self._change(block, convolution(self._normalized(vectors)))
         return vectors
 
     def on_stream(self, vectors: tf.Tensor, position: tf.Tensor, noise: Noise) -> tf.Tensor:
         """Every step of a packed stream: `[steps, dimensions]` in and out."""
-        for convolution in self.convolutions:
+        for block, convolution in enumerate(self.convolutions):
             normalized = tf.cast(self._normalized(vectors), self._stream_dtype)
             taps = tf.concat([earlier(normalized, position, lag) for lag in convolution.lags], 1)
-            vectors += noise.drop(self._activation(convolution.on_taps(taps)), self.dropout)
+            vectors += noise.drop(self._change(block, convolution.on_taps(taps)), self.dropout)
         return vectors
 
     def newest(self, vectors: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
@@ -125,14 +130,18 @@ class ConvEncoder(keras.layers.Layer):
         for convolution in reversed(self.convolutions[1:]):
             needed.insert(0, np.unique(needed[0][:, None] + convolution.lags))
         held = np.arange(vectors.shape[1])
-        for convolution, lags in zip(self.convolutions, needed, strict=True):
+        for block, (convolution, lags) in enumerate(zip(self.convolutions, needed, strict=True)):
             taps = np.searchsorted(held, lags[:, None] + convolution.lags)
             normalized = self._normalized(vectors) * tf.gather(present, held, axis=1)
-            change = self._activation(convolution.on_taps(tf.gather(normalized, taps, axis=1)))
+            change = self._change(block, convolution.on_taps(tf.gather(normalized, taps, axis=1)))
             vectors = tf.gather(vectors, taps[:, -1], axis=1)
             vectors += tf.reshape(change, [-1, len(lags), self.dimensions])
             held = lags
         return tf.reshape(vectors, [-1, self.dimensions])
+
+    def _change(self, block: int, convolved: tf.Tensor) -> tf.Tensor:
+        activated = self._activation(convolved)
+        return activated @ self._mixers[block] if self._mixers else activated
 
     def _normalized(self, vectors: tf.Tensor) -> tf.Tensor:
         return rms_normalized(vectors) if self._is_gated else vectors

@@ -53,7 +53,7 @@ class ContentTable(ItemTable):
         settings: TowerSettings,
         rng: np.random.Generator,
     ) -> None:
-        width, lengths = settings.dimensions, np.diff(terms.of_items.indptr)
+        width, lengths = settings.width, np.diff(terms.of_items.indptr)
         # Drawn first, so that a start does not depend on how many items have no event.
         of_terms = item_table(len(terms.words), width, rng, False)
         start = item_table(len(lengths), width, rng, False)

@@ -7,10 +7,10 @@ from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.retrieval.losses import Negatives
 from tfseqrec.retrieval.query import Query, QueryNetwork, latest_visits
 from tfseqrec.retrieval.sampling import NegativeSampler
-from tfseqrec.retrieval.settings import TowerSettings
+from tfseqrec.retrieval.settings import RECENT, TowerSettings
 from tfseqrec.retrieval.stream import Noise, first_visits, trailing
 from tfseqrec.retrieval.task import SampledRetrieval
-from tfseqrec.retrieval.windows import RECENT, StreamWindows
+from tfseqrec.retrieval.windows import StreamWindows
 from tfseqrec.tensors import MASKED
 
 Packed = dict[str, tf.Tensor]
@@ -35,12 +35,12 @@ class Objective:
         # An item without events was perhaps not on offer, so it is no evidence against its terms.
         weights = np.where(item_counts > 0, item_counts**power + 0.5, 0)
         assert settings.negatives
-        self._sampler = NegativeSampler(weights, settings.negatives)
+        self.sampler = NegativeSampler(weights, settings.negatives)
 
     def with_negatives(self, inputs: Packed, seed: tf.Tensor) -> tuple[Packed, list[tf.Tensor]]:
         """The stream with its negatives, and the rows that it uses of each table."""
-        negatives, weights = self._sampler.draw(tf.stack([seed, 0]))
-        position, count = inputs["position"], self._sampler.count
+        negatives, weights = self.sampler.draw(tf.stack([seed, 0]))
+        position, count = inputs["position"], self.sampler.count
 
         def column(items: tf.Tensor) -> tf.Tensor:
             found = tf.minimum(tf.searchsorted(negatives, items), count - 1)
@@ -71,7 +71,7 @@ class Objective:
         """The mean over steps. `inputs` and the rows of `vectors` are from `with_negatives`."""
         steps = inputs["items"].shape[0]
         if not self._settings.one_hot:
-            vectors = tf.split(network.scaled(vectors[0]), [steps, steps + self._sampler.count])
+            vectors = tf.split(network.scaled(vectors[0]), [steps, steps + self.sampler.count])
         units, candidates = vectors
         candidates = noise.drop(candidates, self._settings.item_dropout or 0.0)
         reading = network.read_stream(units, inputs["position"], noise)
@@ -85,7 +85,7 @@ class Objective:
 
     def _banned(self, inputs: Packed) -> tf.Tensor | None:
         """`[steps, negatives]` those that each step ignores, if they are many."""
-        steps, count = inputs["items"].shape[0], self._sampler.count
+        steps, count = inputs["items"].shape[0], self.sampler.count
         banned = inputs.get("interacted")
         if "first_visits" in inputs:
             banned = inputs["first_visits"] <= np.arange(steps, dtype=np.int16)[:, None]
@@ -103,7 +103,7 @@ class Objective:
         weight: tf.Tensor,
     ) -> tf.Tensor:
         items, targets, position = inputs["items"], inputs["targets"], inputs["position"]
-        positives, negatives = tf.split(candidates, [items.shape[0], self._sampler.count])
+        positives, negatives = tf.split(candidates, [items.shape[0], self.sampler.count])
         rivals = Negatives(
             tf.cast(negatives, self._settings.matmul_dtype),
             inputs["negative_weights"],

@@ -12,10 +12,10 @@ from tfseqrec.retrieval.initializers import initializer
 from tfseqrec.retrieval.latent import Posterior
 from tfseqrec.retrieval.pooling import PoolEncoder
 from tfseqrec.retrieval.recurrent import RecurrentEncoder
-from tfseqrec.retrieval.settings import KERNEL_WIDTH, TowerSettings
+from tfseqrec.retrieval.settings import KERNEL_WIDTH, RECENT, TowerSettings
 from tfseqrec.retrieval.stream import Noise
-from tfseqrec.retrieval.windows import RECENT, RowWindows, StreamWindows
-from tfseqrec.tensors import MASKED
+from tfseqrec.retrieval.windows import RowWindows, StreamWindows
+from tfseqrec.tensors import MASKED, softmax
 
 
 class Query(NamedTuple):
@@ -56,7 +56,7 @@ class QueryNetwork(keras.layers.Layer):
         if not self.is_cosine:
             return
         assert settings.temperature
-        width, self.temperature = settings.dimensions, settings.temperature
+        width, self.temperature = settings.width, settings.temperature
 
         def kernel(name: str, outputs: int, scale: float) -> tf.Variable:
             start = initializer(scale, rng, settings.is_glorot)
@@ -105,7 +105,7 @@ class QueryNetwork(keras.layers.Layer):
 
     def posterior(self, reading: Reading) -> Posterior:
         """ReLaVaR's alone."""
-        return Posterior.of(reading.state, self.settings.dimensions)
+        return Posterior.of(reading.state, self.settings.width)
 
     def query(self, reading: Reading, noise: Noise | None = None) -> Query:
         """The second half of `call`, and with `noise` of `on_stream`."""
@@ -136,9 +136,7 @@ class QueryNetwork(keras.layers.Layer):
         state = state if self.is_latent else rms_normalized(state)
         key = state @ self.attention / math.sqrt(state.shape[-1])
         logits = recent.dots(key) + self.recency
-        # Grappler logs an error for every Softmax op whose batch size it does not know.
-        weights = tf.exp(tf.nn.log_softmax(tf.where(present, logits, MASKED)))
-        pooled = recent.mixed(weights)
+        pooled = recent.mixed(softmax(tf.where(present, logits, MASKED)))
         vector = tf.nn.l2_normalize(state @ self.output_kernel + pooled, -1) / self.temperature
         # The factor lets the bonus reach the scale of the scores at Adam's pace.
         return Query(vector, 3 * (state @ self.bonus_kernel + self.bonus_bias))
@@ -148,7 +146,7 @@ def _encoder(settings: TowerSettings, rng: np.random.Generator) -> keras.layers.
     if settings.encoder == "conv":
         assert settings.dilations and settings.dropout is not None
         return ConvEncoder(
-            settings.dimensions,
+            settings.width,
             settings.dilations,
             settings.dropout,
             rng,
@@ -157,6 +155,7 @@ def _encoder(settings: TowerSettings, rng: np.random.Generator) -> keras.layers.
             bool(settings.weight_norm),
             settings.is_glorot,
             settings.matmul_dtype,
+            bool(settings.mixing),
         )
     assert settings.max_length
     if settings.encoder == "pool":

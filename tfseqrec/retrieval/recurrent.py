@@ -38,8 +38,8 @@ class RecurrentEncoder(keras.layers.Layer):
         super().__init__()
         assert settings.max_length
         self.receptive_field = settings.max_length
-        variances = {"isotropic": 1, "diagonal": settings.dimensions, None: 0}[settings.variance]
-        self.units = units = settings.dimensions + variances
+        variances = {"isotropic": 1, "diagonal": settings.width, None: 0}[settings.variance]
+        self.units = units = settings.width + variances
         is_lstm = settings.encoder == "lstm"
         self._cell, self._state_width = (lstm_cell, 2 * units) if is_lstm else (gru_cell, units)
         widths = [4 * units] if is_lstm else [2 * units, units]
@@ -49,7 +49,7 @@ class RecurrentEncoder(keras.layers.Layer):
 
         self.kernels = [kernel(f"recurrent_{i}", units, width) for i, width in enumerate(widths)]
         self.bias = self.add_weight("bias", [sum(widths)], None, "zeros")
-        self.input_width = sum(widths) if settings.one_hot else settings.dimensions
+        self.input_width = sum(widths) if settings.one_hot else settings.width
         self.input_kernel = (
             None if settings.one_hot else kernel("input", self.input_width, sum(widths))
         )

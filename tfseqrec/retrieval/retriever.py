@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.retrieval.latent import UNSEEDED, seeded_normal
-from tfseqrec.retrieval.query import RECENT, Query, latest_visits
+from tfseqrec.retrieval.query import Query, latest_visits
+from tfseqrec.retrieval.settings import RECENT
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.tensors import MASKED, Table, fitted
 
@@ -96,7 +97,7 @@ class Retriever(tf.Module):
             return network.query(reading), uncertainty
         seeds = tf.fill(tf.shape(views)[:1], UNSEEDED) if seeds is None else seeds
         draws, read = settings.prediction_samples or 1, views[:, : settings.max_length]
-        normal = seeded_normal(read, seeds, draws, settings.dimensions)
+        normal = seeded_normal(read, seeds, draws, settings.width)
         if not settings.prediction_samples:
             normal *= tf.cast(seeds != UNSEEDED, tf.float32)[:, None]
         return network.sampled_query(reading, normal), uncertainty

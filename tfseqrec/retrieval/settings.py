@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 KERNEL_WIDTH = 3
 # How many of the newest items the attention head reads.
 RECENT = 12
+_WIDTH = 64
+# Twice the width costs 2.5 times as much, and pays for long histories of items with this many
+# events. A smaller log cannot fill the network, and a larger one would get too few epochs.
+_EVENTS_TO_WIDEN, _STEPS_TO_WIDEN = 200, range(500_000, 2_000_000)
+# Reading further back gains less than the blocks cost.
+_LONGEST_READ = 64
 # Below this share of repeated items, offering a seen item again costs more than it gains.
 _RARE_REPEATS = 0.01
 _DEFAULTS = {
@@ -31,6 +37,7 @@ _NEEDS: dict[str, _Choices] = {
     "kernel_width": _CONV,
     "activation": _CONV,
     "weight_norm": _CONV,
+    "mixing": _CONV,
     "one_hot": {"encoder": ("gru", "lstm", "relavar"), "head": ("dot",)},
     "variance": _RELAVAR,
     "kl_weight": _RELAVAR,
@@ -55,7 +62,9 @@ class TowerSettings(Settings):
     )
     epochs: int | None = setting(None, "Passes over the log. Default: validation decides.", 1)
     seed: int = setting(0, "The same seed and log give the same model.", 0, 2**31 - 1)
-    dimensions: int = setting(64, "Width of item vectors and of the encoder.", 2, 2048)
+    dimensions: int | None = setting(
+        None, "Width of item vectors and of the encoder. Default: 64 or 128, from the log.", 2, 2048
+    )
     dilations: tuple[int, ...] | None = setting(
         None, "Dilation rate of each Conv1D block. Default: from sequence lengths.", 1, 512
     )
@@ -105,6 +114,9 @@ class TowerSettings(Settings):
         None, "Conv1D blocks: RMS norm and a SiLU gate (the default), or plain relu or tanh."
     )
     weight_norm: bool | None = setting(None, "Learn each Conv1D filter's length on its own.")
+    mixing: bool | None = setting(
+        None, "End each Conv1D block with a dense layer. Default: for over two gated blocks."
+    )
     one_hot: bool | None = setting(
         None, "Feed a recurrent encoder one-hot items, and not the vectors that score them."
     )
@@ -166,6 +178,10 @@ class TowerSettings(Settings):
             )
 
     @property
+    def width(self) -> int:
+        return self.dimensions or _WIDTH
+
+    @property
     def is_glorot(self) -> bool:
         return self.initializer == "glorot_normal"
 
@@ -188,13 +204,13 @@ class TowerSettings(Settings):
         per_item = np.average(np.log(counts.clip(1)), weights=counts)
         items_in_demand = len(steps) / np.exp(per_item)
         history, long_history = np.quantile(steps.position + 1, [0.8, 0.95])
-        history = min(history, self.max_length or history)
-        reach = max((self.kernel_width or KERNEL_WIDTH) - 1, 1)
-        depth = np.clip(np.ceil(np.log2(history / reach + 1)), 2, 6)
-        if self.head == "attention" and history <= RECENT:
-            depth = 2
+        dilations = self.dilations or self._dilations_for(min(history, self.max_length or history))
+        is_rich = history > RECENT and per_item > np.log(_EVENTS_TO_WIDEN)
+        widens = is_rich and len(steps) in _STEPS_TO_WIDEN and self.encoder == "conv"
         decided: dict[str, Any] = _DEFAULTS | {
-            "dilations": tuple(2**block for block in range(int(depth))),
+            "dimensions": 2 * _WIDTH if widens and self.head == "attention" else _WIDTH,
+            "dilations": dilations,
+            "mixing": len(dilations) > 2 and self.activation in (None, "gated"),
             "max_length": None if self.encoder == "conv" else int(np.clip(long_history, 20, 64)),
             "seen": "exclude" if steps.repeat_rate() < _RARE_REPEATS else "allow",
             "dropout": _between(np.log(len(steps)), np.log([1e5, 4e5]), [0.5, 0.2]),
@@ -208,6 +224,14 @@ class TowerSettings(Settings):
         decided = {name: value for name, value in decided.items() if self.applies(name)}
         given = {name: value for name, value in vars(self).items() if value is not None}
         return TowerSettings.picked_from(decided | given)
+
+    def _dilations_for(self, history: float) -> tuple[int, ...]:
+        """The fewest blocks that see every one of `history` items, or of the longest worth it."""
+        if self.head == "attention" and history <= RECENT:
+            return 1, 2
+        growth = max(self.kernel_width or KERNEL_WIDTH, 2)
+        depth = np.ceil(np.log(min(history, _LONGEST_READ)) / np.log(growth))
+        return tuple(growth**block for block in range(max(int(depth), 2)))
 
     def _ruled_out_by(self, name: str) -> str | None:
         needs = _NEEDS.get(name, {})

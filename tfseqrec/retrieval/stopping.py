@@ -23,7 +23,9 @@ class Plateau:
         self.round += 1
         if score > self.best * (1 + _WORTHWHILE_GAIN):
             self.best_round, self.best = self.round, score
-        return self.round - self.best_round >= max(self.least_patience, self.best_round // 5)
+        # The longer a score has risen, the more slowly it does.
+        patience = max(self.least_patience, (self.best_round + 5) // 4)
+        return self.round - self.best_round >= patience
 
 
 @dataclasses.dataclass
@@ -58,13 +60,13 @@ class Course:
         if self.cools_from is not None:
             return
         if self.plateau.reached_with(score):
-            self.end = min(self.end, max(step + self._cooling, self.epoch))
+            self.end = min(self.end, max(step + self._cooling(step), self.epoch))
         self._cool_if_late(step)
 
-    @property
-    def _cooling(self) -> int:
-        return min(self.epoch, 2 * self.round)
+    def _cooling(self, step: int) -> int:
+        """A score that has levelled off at the full rate rises again as that slowly falls."""
+        return max(min(self.epoch, 2 * self.round), step // 3)
 
     def _cool_if_late(self, step: int) -> None:
-        if self.end - step < self._cooling + self.round:
+        if self.end - step < self._cooling(step) + self.round:
             self.cools_from = step

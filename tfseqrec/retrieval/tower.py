@@ -48,14 +48,12 @@ class Tower(tfrs.Model):
         def table(width: int) -> ItemTable:
             return ItemTable(item_table(len(item_counts), width, rng, settings.is_glorot), settings)
 
-        self.items = (
-            table(settings.dimensions) if terms is None else ContentTable(terms, settings, rng)
-        )
+        self.items = table(settings.width) if terms is None else ContentTable(terms, settings, rng)
         self.one_hot_inputs = table(self.network.encoder.input_width) if settings.one_hot else None
         self.task = SampledRetrieval(LOSSES[settings.loss])
-        self._objective = Objective(settings, self.task, item_counts)
+        self.objective = Objective(settings, self.task, item_counts)
         devices = [None, *training_devices()[1:]]
-        self._replicas = [Replica(self.network, self._objective, device) for device in devices]
+        self.replicas = [Replica(self.network, self.objective, device) for device in devices]
         self._mean_loss = keras.metrics.Mean("loss")
 
     def dataset(self, steps: Steps) -> tf.data.Dataset:
@@ -104,16 +102,16 @@ class Tower(tfrs.Model):
 
     def compute_loss(self, inputs: Packed, training: bool = False) -> tf.Tensor:
         seed = self._seed(tf.constant(0, tf.int64))
-        inputs, rows = self._objective.with_negatives(inputs, seed)
+        inputs, rows = self.objective.with_negatives(inputs, seed)
         noise = Noise(seed if training else None)
-        return self._objective.loss(self.network, self._gathered(rows), inputs, noise)
+        return self.objective.loss(self.network, self._gathered(rows), inputs, noise)
 
     def train_step(self, inputs: Packed) -> dict[str, tf.Tensor]:
         # Rows are gathered and updated outside XLA, which would copy the whole table.
-        for replica in self._replicas:
+        for replica in self.replicas:
             replica.catch_up()
-        size = inputs["items"].shape[0] // len(self._replicas)
-        lanes = len(self._replicas) * (LANES if size >= _FEWEST_FOR_LANES else 1)
+        size = inputs["items"].shape[0] // len(self.replicas)
+        lanes = len(self.replicas) * (LANES if size >= _FEWEST_FOR_LANES else 1)
         parts = [self._lane(inputs, lane, lanes) for lane in range(lanes)]
         used, change = tf.nest.map_structure(lambda *each: tf.stack(each), *parts)
         rate = self.optimizer.learning_rate
@@ -169,8 +167,8 @@ class Tower(tfrs.Model):
         own["share"] = _count(own) / _count(inputs)
         if annealing := self.settings.kl_annealing_steps:
             own["kl_share"] = tf.minimum(tf.cast(step, tf.float32) / annealing, 1.0)
-        own, rows = self._objective.with_negatives(own, self._seed(step * lanes + lane))
-        replica = self._replicas[lane % len(self._replicas)]
+        own, rows = self.objective.with_negatives(own, self._seed(step * lanes + lane))
+        replica = self.replicas[lane % len(self.replicas)]
         return rows, replica.gradients(self._gathered(rows, self._seed(step)), own)
 
 

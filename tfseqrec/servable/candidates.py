@@ -5,8 +5,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
-from tfseqrec.retrieval.query import RECENT
 from tfseqrec.retrieval.retriever import Retriever, Taste
+from tfseqrec.retrieval.settings import RECENT
 from tfseqrec.servable.index import WIDE, Index
 from tfseqrec.servable.rules import Attributes, Rules
 from tfseqrec.servable.stock import Stock
@@ -56,9 +56,7 @@ class Candidates(tf.Module):
         taste, rules = wanted.taste, wanted.rules
         reach = self._needed(rules, size) + count(rules.excluded != NO_ITEM)
         if (asked := rules.narrowing) is not None:
-            bounded = tf.math.is_finite(asked.lowest) | tf.math.is_finite(asked.highest)
-            narrowed = tf.reduce_any(tf.concat([asked.filtered, bounded], 1), 1) | (asked.cap > 0)
-            reach = tf.where(narrowed, 4 * reach, reach)
+            reach = tf.where(asked.by_attributes() | (asked.cap > 0), 4 * reach, reach)
         reach = tf.minimum(reach, self._index.widest)
         n = _largest(reach)
         fetched = self._or_popular(taste, self._index.search(self._index.queries(taste), n), n)

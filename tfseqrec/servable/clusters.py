@@ -12,8 +12,9 @@ import tensorflow as tf
 from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.packing import Steps
-from tfseqrec.retrieval.query import RECENT, latest_visits
+from tfseqrec.retrieval.query import latest_visits
 from tfseqrec.retrieval.retriever import Retriever, Taste
+from tfseqrec.retrieval.settings import RECENT
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.servable.index import ExactIndex
 from tfseqrec.servable.stock import Stock

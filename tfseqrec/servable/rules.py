@@ -22,6 +22,11 @@ class Narrowing(NamedTuple):
     cap: tf.Tensor  # [batch] the most items with one value of `capped`; 0 for no cap
     capped: tf.Tensor  # [batch] a categorical attribute
 
+    def by_attributes(self) -> tf.Tensor:
+        """`[batch]` whether a row has a filter or a bound."""
+        bounded = tf.math.is_finite(self.lowest) | tf.math.is_finite(self.highest)
+        return tf.reduce_any(tf.concat([self.filtered, bounded], 1), 1)
+
 
 class Rules(NamedTuple):
     k: tf.Tensor  # [batch]

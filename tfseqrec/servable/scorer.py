@@ -8,8 +8,9 @@ from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.ranking.features import Featurizer, Lists
 from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.settings import RankerSettings
-from tfseqrec.retrieval.query import RECENT, latest_visits
+from tfseqrec.retrieval.query import latest_visits
 from tfseqrec.retrieval.retriever import Retriever, Taste
+from tfseqrec.retrieval.settings import RECENT
 from tfseqrec.servable.candidates import Candidates, Scored, Wanted
 from tfseqrec.servable.index import Index
 from tfseqrec.servable.rules import Attributes, Rules

@@ -102,8 +102,7 @@ class Signatures(tf.Module):
         outputs = self._outputs(answer, error)
 
         # Items that the model lacks follow in the caller's order, unless an option bars them.
-        bounded = tf.math.is_finite(narrowing.lowest) | tf.math.is_finite(narrowing.highest)
-        unfiltered = ~tf.reduce_any(tf.concat([narrowing.filtered, bounded], 1), 1, keepdims=True)
+        unfiltered = ~narrowing.by_attributes()[:, None]
         seen = tf.where(asked.excludes_seen[:, None], tf.concat([history, asked.order_ids], 1), "")
         barred = tf.concat([asked.denied_ids, seen], 1)
         is_new = _is_first(tf.concat([barred, items], 1))[:, tf.shape(barred)[1] :]

@@ -25,7 +25,7 @@ _USUAL = {
         learning_rate=0.0005..0.01 item_learning_rate=0.03..0.4 dimensions=32|64|128
         dropout=0..0.6 item_dropout=0..0.4 temperature=0.04..0.2 l2=0.00000001..0.0001
         kl_weight=0.001..1 activation=gated|relu|tanh
-        dilations=1|1,2|1,2,4|1,2,4,8|1,2,4,8,16|1,2,4,8,16,32
+        dilations=1|1,2|1,2,4|1,3,9|1,3,9,27|1,2,4,8,16,32
     """,
     "ranker": """
         ranker_learning_rate=0.001..0.02 ranker_l2=0.0000001..0.001

@@ -11,14 +11,14 @@ from tfseqrec.evaluation.baskets import Baskets
 from tfseqrec.evaluation.board import Board
 from tfseqrec.retrieval.replicas import training_devices
 from tfseqrec.servable.index import index_kind
-from tfseqrec.servable.scorer import Scorer, SecondStage
+from tfseqrec.servable.scorer import SecondStage
 from tfseqrec.workflow import saved
 from tfseqrec.workflow.baselines import Baselines
 from tfseqrec.workflow.gate import Gate
 from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.models import Model
-from tfseqrec.workflow.ranking import RankerVerdict, judge_ranker
+from tfseqrec.workflow.ranking import RankerVerdict, judge_ranker, train_further
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 from tfseqrec.workflow.testing import score_test
@@ -85,11 +85,13 @@ class Fit:
             with journal.timed("gate"):
                 self._gate.compare(stage, second_stage(stage))
         if not self._test_is_given:
+            if verdict.wants_more_lists and not self._warm:
+                verdict = self._after_test(verdict, stage, second_stage(stage), journal)
             del stage
             second_stage.cache_clear()
             stage = self._towers.through(Part.TEST, "retrieval_for_export")
         with journal.timed("statistics"):
-            second = second_stage(stage)
+            second = second_stage(stage) if self._test_is_given else verdict.second_stage(stage)
         with journal.timed("index"):
             index = stage.index(settings.index, for_export=True)
 
@@ -108,7 +110,7 @@ class Fit:
         if journal.run_dir:
             saved.save(journal.run_dir, stage, verdict, settings)
         journal.show(lambda board: _show_results(board, stage, metrics))
-        return Model(stage, Scorer(stage.retriever, index, stage.attributes, second), metrics)
+        return Model(stage, stage.scorer(index, second), metrics)
 
     def _validated(self, journal: Journal) -> RankerVerdict:
         """Settles the number of epochs, and the ranker."""
@@ -123,11 +125,24 @@ class Fit:
 
         return RankerVerdict.from_record(journal.once("ranker", judged))
 
+    def _after_test(
+        self, verdict: RankerVerdict, stage: Stage, second: SecondStage | None, journal: Journal
+    ) -> RankerVerdict:
+        """The ranker that is exported has learnt from the test cases too, as the tower will."""
+
+        def trained() -> dict[str, Any]:
+            assert second is not None
+            progress = journal.progress("ranker_for_export")
+            train_further(stage, second, self._test, self._settings, progress)
+            return verdict.record()
+
+        return RankerVerdict.from_record(journal.once("ranker_for_export", trained))
+
     def _tested(self, stage: Stage, second: SecondStage | None, cases: Cases) -> dict[str, Any]:
         index = stage.index(self._settings.index, for_export=False)
         return score_test(
             stage,
-            Scorer(stage.retriever, index, stage.attributes, second),
+            stage.scorer(index, second),
             cases,
             Baselines(self._settings, self._split, self._validation),
             Baskets.among(cases.log, self._split.part == Part.TEST, self._settings.split.goal),

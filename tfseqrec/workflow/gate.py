@@ -15,7 +15,7 @@ from tfseqrec.evaluation.intervals import paired_interval
 from tfseqrec.evaluation.metrics import DECIDING_METRIC, gains
 from tfseqrec.servable.calls import MAX_K
 from tfseqrec.servable.publishing import locked, version_of_run
-from tfseqrec.servable.scorer import Scorer, SecondStage
+from tfseqrec.servable.scorer import SecondStage
 from tfseqrec.workflow import runs
 from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.live import Live
@@ -145,7 +145,7 @@ class Gate:
         cases = self._checked(cases).sample(_MOST_CASES, self._settings.tower.seed)
         offered = ~pd.Index(stage.log.item_ids, object).isin(gone)
         index = stage.index(self._settings.index, for_export=False, available=offered)
-        candidate = Model(stage, Scorer(stage.retriever, index, stage.attributes, second), {})
+        candidate = Model(stage, stage.scorer(index, second), {})
         # Each spends seconds on one core preparing its graph, so they do it side by side.
         with ThreadPoolExecutor() as pool:
             ranks = pool.map(served_ranks, (export, candidate), (cases, cases))

@@ -14,11 +14,9 @@ from tfseqrec.data.packing import Steps
 from tfseqrec.data.terms import with_terms
 from tfseqrec.evaluation.metrics import gains
 from tfseqrec.evaluation.ranks import tower_ranks
-from tfseqrec.progress import Progress
 from tfseqrec.retrieval.retriever import Retriever
 from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.retrieval.tower import Tower
-from tfseqrec.retrieval.training import fit_tower
 from tfseqrec.servable.clusters import ClusterIndex, ClusterRetriever
 from tfseqrec.servable.index import Index
 from tfseqrec.servable.settings import IndexSettings
@@ -65,22 +63,9 @@ class Lesson:
     def filled_in(self) -> TowerSettings:
         return self._settings.filled_in(self.steps)
 
-    def taught(self, progress: Progress, validation: Cases | None) -> tuple[Stage, int]:
-        """A new tower, and its epochs, which `validation` decides if the settings do not."""
-        validate = None if validation is None else self.validation(validation)
-        tower, epochs = self.tower(progress, validate)
-        return self.stage(tower), epochs
-
     def recalled(self, learnt: Learnt) -> Stage:
         """The tower that has `learnt`, on this lesson's items, with no training."""
         return self.stage(self.new_tower(learnt))
-
-    def tower(
-        self, progress: Progress, validate: Callable[[Tower], float] | None
-    ) -> tuple[Tower, int]:
-        """A new tower and its epochs; see `fit_tower`. The settings must have been filled in."""
-        tower = self.new_tower()
-        return tower, fit_tower(tower, self.steps, progress, validate)
 
     def new_tower(self, start: Learnt | None = None) -> Tower:
         if start is None:

@@ -13,17 +13,18 @@ from tfseqrec.evaluation.report import change
 from tfseqrec.progress import Progress
 from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.settings import RankerSettings
-from tfseqrec.ranking.training import fit_ranker
-from tfseqrec.servable.scorer import Scorer, SecondStage
+from tfseqrec.ranking.training import Examples, fit_ranker, new_ranker
+from tfseqrec.servable.scorer import SecondStage
 from tfseqrec.tensors import Table
 from tfseqrec.workflow.records import catalogue_from_record, catalogue_record
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
 # Lists are held in memory, at two bytes a feature.
-_MOST_CASES, _MOST_FEATURES = 100_000, 400_000_000
-_FEWEST_LISTS = 100
-_HELD_SHARE = 0.2
+_MOST_CASES, _MOST_FEATURES = 100_000, 550_000_000
+# Past the second, twice the lists add under .001 to a hit rate.
+_FEWEST_LISTS, _AMPLE_LISTS = 100, 20_000
+_HELD_SHARE, _MOST_HELD = 0.2, 10_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,6 +39,10 @@ class RankerVerdict:
     def left_out(cls, reason: str, **details: Any) -> "RankerVerdict":
         return cls({"ships": False, "reason": reason, **details})
 
+    @property
+    def wants_more_lists(self) -> bool:
+        return self.ranker is not None and self.report["training_cases"] < _AMPLE_LISTS
+
     def record(self) -> dict[str, Any]:
         """All of it as plain values and arrays."""
         if self.ranker is None or self.catalogue is None:
@@ -48,7 +53,7 @@ class RankerVerdict:
             "settings": vars(self.ranker.settings),
             "feature_groups": list(map(sorted, self.ranker.feature_groups)),
             "content_width": self.ranker.content.shape[1],
-            "standardisation": [self.ranker._mean, self.ranker._scale],
+            "standardisation": [self.ranker.mean, self.ranker.scale],
             "weights": [weight.numpy() for weight in self.ranker.trainable_weights],
         }
 
@@ -61,7 +66,7 @@ class RankerVerdict:
         content = Table(np.zeros((1, record["content_width"]), np.float16))
         settings = RankerSettings(**record["settings"])
         ranker = Ranker(settings, np.zeros((1, len(groups))), groups, content)
-        ranker._mean, ranker._scale = record["standardisation"]
+        ranker.mean, ranker.scale = record["standardisation"]
         for weight, values in zip(ranker.trainable_weights, record["weights"], strict=True):
             weight.assign(values)
         return cls(record["report"], ranker, catalogue_from_record(record["catalogue"]))
@@ -79,13 +84,10 @@ def judge_ranker(
     stage: Stage, cases: Cases, settings: FitSettings, progress: Progress
 ) -> RankerVerdict:
     """Trains on most of `cases`, which `stage` has not seen, and judges on the other sequences."""
-    own, seed = settings.ranker, settings.tower.seed
+    typical_history = float(np.median(cases.log.position[cases.at]))
+    own, seed = settings.ranker.for_histories_of(typical_history), settings.tower.seed
     featurizer = stage.featurizer(own, stage.catalogue)
-    per_case = own.candidates * max(featurizer.width(), 1)
-    cases = cases.sample(min(_MOST_FEATURES // per_case, _MOST_CASES), seed)
-    index = stage.index(settings.index, for_export=False)
-    scorer = Scorer(stage.retriever, index, stage.attributes, SecondStage(own, featurizer, None))
-    examples = ranker_examples(scorer, cases, stage.log.item_ids)
+    cases, examples = _sampled_lists(stage, SecondStage(own, featurizer, None), cases, settings)
     if not examples.feature_groups and not (
         "content" in own.ranker_inputs and featurizer.content.shape[1]
     ):
@@ -94,14 +96,16 @@ def judge_ranker(
         )
 
     sequences = np.random.default_rng(seed).permutation(np.unique(cases.sequence))
-    is_held = np.isin(cases.sequence, sequences[: int(np.ceil(_HELD_SHARE * len(sequences)))])
+    share = min(_HELD_SHARE, _MOST_HELD / len(cases))
+    is_held = np.isin(cases.sequence, sequences[: int(np.ceil(share * len(sequences)))])
     rows = np.flatnonzero(~is_held & examples.retrieved())
     if len(rows) < _FEWEST_LISTS:
         return RankerVerdict.left_out(
             f"it needs {_FEWEST_LISTS} validation cases to learn from, and there are {len(rows)}"
         )
     own = dataclasses.replace(own, ranker_inputs=featurizer.groups)
-    ranker = fit_ranker(examples, rows, featurizer.content, own, seed, progress)
+    ranker = new_ranker(examples, rows, featurizer.content, own, seed)
+    fit_ranker(ranker, examples, rows, seed, progress)
     held = cases.take(is_held)
     before = tower_ranks(stage.retriever, stage.log.item_ids)(held)
     validation = compare_stages(ranker, examples, np.flatnonzero(is_held), held.sequence, before)
@@ -110,3 +114,23 @@ def judge_ranker(
         reason = f"it changes validation {change(validation['difference'])}, which is no clear gain"
         return RankerVerdict.left_out(reason, **details)
     return RankerVerdict({"ships": True, "reason": "", **details}, ranker, stage.catalogue)
+
+
+def train_further(
+    stage: Stage, second: SecondStage, cases: Cases, settings: FitSettings, progress: Progress
+) -> None:
+    """Lets the ranker of `second` learn from more `cases` that `stage` has not seen."""
+    assert second.ranker is not None
+    _, examples = _sampled_lists(stage, second, cases, settings)
+    if len(rows := np.flatnonzero(examples.retrieved())) >= _FEWEST_LISTS:
+        fit_ranker(second.ranker, examples, rows, settings.tower.seed, progress)
+
+
+def _sampled_lists(
+    stage: Stage, second: SecondStage, cases: Cases, settings: FitSettings
+) -> tuple[Cases, Examples]:
+    """As many of `cases` as memory allows, and their lists."""
+    per_case = second.settings.candidates * max(second.featurizer.width(), 1)
+    cases = cases.sample(min(_MOST_FEATURES // per_case, _MOST_CASES), settings.tower.seed)
+    scorer = stage.scorer(stage.index(settings.index, for_export=False), second)
+    return cases, ranker_examples(scorer, cases, stage.log.item_ids)

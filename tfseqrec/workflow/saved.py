@@ -7,7 +7,7 @@ from typing import Any
 
 from tfseqrec.data.catalogue import Catalogue
 from tfseqrec.data.log import EventLog
-from tfseqrec.servable.scorer import Scorer
+from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.workflow import runs
 from tfseqrec.workflow.archives import read_archive, write_archive
@@ -29,6 +29,13 @@ def save(run_dir: Path, stage: Stage, verdict: RankerVerdict, settings: FitSetti
     write_archive(folder / _RANKER, verdict.record())
 
 
+def _settings_from(stored: dict[str, Any]) -> FitSettings:
+    if stored["ranker"] == "none":
+        # They hold the defaults of the release that wrote them, which today would contradict it.
+        stored |= vars(RankerSettings(ranker="none"))
+    return FitSettings.of(stored)
+
+
 class SavedRun:
     """A finished run.
 
@@ -42,7 +49,7 @@ class SavedRun:
     def __init__(self, folder: Path) -> None:
         self.folder, self.metrics = folder, runs.finished_metrics(folder)
         tower = self._read(_TOWER)
-        self.settings, self.learnt = FitSettings.of(tower["settings"]), Learnt(**tower["learnt"])
+        self.settings, self.learnt = _settings_from(tower["settings"]), Learnt(**tower["learnt"])
 
     @functools.cached_property
     def log(self) -> EventLog:
@@ -66,7 +73,7 @@ class SavedRun:
         """Answers as the fitted model did, unless it gets other `items` or another `search`."""
         stage = self.stage(items)
         index = stage.index(search or self.settings.index, for_export=True)
-        scorer = Scorer(stage.retriever, index, stage.attributes, self.verdict.second_stage(stage))
+        scorer = stage.scorer(index, self.verdict.second_stage(stage))
         return Model(stage, scorer, self.metrics)
 
     def _read(self, name: str) -> dict[str, Any]:

@@ -11,15 +11,26 @@ from tfseqrec.retrieval.settings import TowerSettings
 from tfseqrec.servable.settings import GateSettings, IndexSettings
 from tfseqrec.settings import Settings, refuse_unknown, setting
 
+_FIRST_SHARE = 0.7
+
 
 @dataclasses.dataclass(frozen=True)
 class BudgetSettings(Settings):
     event_budget: int = setting(
-        60_000_000,
+        40_000_000,
         "About the most events that a run's towers train on, counting every pass. Each event is "
         "trained on at least once, and --epochs stays exact.",
         1,
     )
+
+    @property
+    def for_first_tower(self) -> float:
+        return _FIRST_SHARE * self.event_budget
+
+    @property
+    def for_update(self) -> float:
+        """There are two."""
+        return (1 - _FIRST_SHARE) / 2 * self.event_budget
 
 
 FIT_SETTINGS: tuple[type[Settings], ...] = (

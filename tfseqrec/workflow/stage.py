@@ -15,11 +15,13 @@ from tfseqrec.errors import DataError, ExportError
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.ranking.behaviour import Behaviour
 from tfseqrec.ranking.features import Featurizer
+from tfseqrec.ranking.linear import LinearModel
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.retriever import Retriever
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.servable.index import ExactIndex, Index, ScannIndex, StockIndex, index_kind
 from tfseqrec.servable.rules import Attributes
+from tfseqrec.servable.scorer import Scorer, SecondStage
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.servable.stock import Stock
 from tfseqrec.tensors import Table
@@ -48,12 +50,16 @@ class Stage:
         # The ranker knows attributes by place, and a later file may have its columns in any order.
         places = [self.attributes.categorical.index(name) for name in content_axes.labels]
         return Featurizer(
-            Behaviour(self.log),
+            Behaviour(self.log, self.retriever.vectors.whole().numpy()),
             self.retriever.vectors,
             Table(content_vectors(self.catalogue, content_axes)),
             Table(self.attributes.primary.whole().numpy()[:, places]),
             settings.inputs_given(has_orders=bool(self.log.order_events)),
+            LinearModel(self.log) if "linear" in settings.ranker_inputs else None,
         )
+
+    def scorer(self, index: Index, second: SecondStage | None = None) -> Scorer:
+        return Scorer(self.retriever, index, self.attributes, second)
 
     def index(
         self, settings: IndexSettings, for_export: bool, available: np.ndarray | None = None

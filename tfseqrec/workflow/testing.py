@@ -87,7 +87,7 @@ def _next_basket(
     in_log = np.append(pd.Index(baskets.cases.log.item_ids).get_indexer(item_ids), NO_ITEM)
     final = retrieval = answers(scorer, baskets.cases, item_ids)[1]
     if scorer.second:
-        tower = Scorer(scorer.retriever, scorer.index, scorer.attributes)
+        tower = stage.scorer(scorer.index)
         retrieval = answers(tower, baskets.cases, item_ids)[1]
     lists = {"retrieval": in_log[retrieval], "final": in_log[final]}
     return basket_results(baskets, lists, in_log[popular], stage.retriever.excludes_seen)

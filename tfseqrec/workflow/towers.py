@@ -23,8 +23,6 @@ from tfseqrec.workflow.warm import WarmStart
 # Ranking the whole catalogue costs cases x items scores. Past these, cases are sampled.
 PER_EPOCH = (3 * 10**8, 10_000)
 _FEWEST_SAMPLED = 2000
-# The first tower's share of the budget. The other two have half the rest each.
-_FIRST_SHARE = 0.7
 # Past this share of the budget, a tower is too dear to train three times.
 _AFRESH_SHARE = 0.2
 # Over a cut by time, continuing is nearly as good, so only a tower of seconds is trained afresh.
@@ -105,8 +103,7 @@ class Towers:
         if self._before:
             training = self._update(tower, lesson, self._before[1][self._split.part <= part])
         else:
-            budget = _FIRST_SHARE * self.settings.budget.event_budget
-            training = Training.of(tower, lesson.steps, budget)
+            training = Training.of(tower, lesson.steps, self.settings.budget.for_first_tower)
             if own.epochs is None:
                 cases = affordable(self._validation, lesson.log, PER_EPOCH, own.seed)
                 validate = lesson.validation(cases)
@@ -123,7 +120,7 @@ class Towers:
 
     def _update(self, tower: Tower, lesson: Lesson, is_new: np.ndarray) -> Training:
         marked = new_steps(lesson.log, is_new, self.settings.split.goal)
-        budget = (1 - _FIRST_SHARE) / 2 * self.settings.budget.event_budget
+        budget = self.settings.budget.for_update
         steps = Replay(lesson.steps, marked, tower.network.history_length, _OLD_PER_NEW, budget)
         epochs = self._given_epochs or int(np.clip(budget // max(len(steps), 1), 1, _UPDATE_EPOCHS))
         return Training.exact(tower, steps, epochs)

@@ -18,7 +18,7 @@ from tfseqrec.workflow.lessons import Lesson, lesson_from, stopping_score
 from tfseqrec.workflow.ranking import judge_ranker
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
-from tfseqrec.workflow.towers import _FIRST_SHARE, PER_EPOCH, affordable
+from tfseqrec.workflow.towers import PER_EPOCH, affordable
 
 
 class OutOfTime(Exception):
@@ -92,6 +92,6 @@ class Bench:
 
 def _trained(lesson: Lesson, settings: FitSettings, validate: Validate, deadline: float) -> Tower:
     """For as long as the first tower of a run would be, so that the refit repeats the trial."""
-    tower, budget = lesson.new_tower(), _FIRST_SHARE * settings.budget.event_budget
+    tower, budget = lesson.new_tower(), settings.budget.for_first_tower
     Training.of(tower, lesson.steps, budget).run(_Watch(deadline), validate)
     return tower
