@@ -6,7 +6,7 @@ python -m tfseqrec.serve --model_base_path=saved_models --rest_api_port=8501
 import gc
 import signal
 import sys
-import threading
+import time
 from typing import Any
 
 from tfseqrec import cli
@@ -24,7 +24,9 @@ def main(values: dict[str, Any]) -> None:
         print(f"Serving gRPC on {server.grpc_address}", flush=True)
         if server.rest_address:
             print(f"Serving REST on {server.rest_address}", flush=True)
-        threading.Event().wait()
+        # An endless wait would sleep through a signal that the system gave to another thread.
+        while True:
+            time.sleep(0.2)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Limits, listening and the command itself."""
 
 import gzip
+import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from signal import SIGTERM
 from types import SimpleNamespace
 
 import grpc
@@ -101,7 +102,8 @@ def test_the_command_serves_saved_models_and_finishes_its_requests_on_sigterm(tm
                     held(tmp_path, calls.hold) as over_grpc,
                     held(tmp_path, hold_over_rest(pool, calls)) as over_rest,
                 ):
-                    process.send_signal(signal.SIGTERM)
+                    # Linux hands a signal to the thread that it names, which here is not the main one.
+                    os.kill(int(max(os.listdir(f"/proc/{process.pid}/task"), key=int)), SIGTERM)
                     x = {"x": np.float32([1])}
                     eventually(lambda: calls.start("", x).code() != grpc.StatusCode.OK)
                 assert arrays(over_grpc.result()) == {"offset": [0]}

@@ -6,7 +6,10 @@ from tfseqrec.server.status import as_status
 
 
 def test_a_models_refusal_reaches_the_caller_in_its_own_words():
-    refuse = tf.function(lambda ok, text: tf.debugging.Assert(ok, [text]), autograph=False)
+    @tf.function(autograph=False)
+    def refuse(holds, message):
+        tf.raw_ops.Assert(condition=holds, data=[message])
+
     with pytest.raises(tf.errors.OpError) as caught:
         refuse(tf.constant(False), tf.constant("No [cost] here."))
     status = as_status(caught.value)
