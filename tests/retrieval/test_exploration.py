@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqrec
+from tests.building import only_signatures
 from tfseqrec.errors import RequestError
 from tfseqrec.retrieval.retriever import Retriever
 from tfseqrec.retrieval.settings import TowerSettings
@@ -26,7 +27,8 @@ def model():
 
 @pytest.fixture(scope="module")
 def export(model, tmp_path_factory):
-    return tfseqrec.Export(model.export(tmp_path_factory.mktemp("export")))
+    with only_signatures("serving_default", "recommend_packed", "rank_packed", "similar_packed"):
+        return tfseqrec.Export(model.export(tmp_path_factory.mktemp("export")))
 
 
 def test_without_a_seed_the_mean_answers(export):

@@ -22,6 +22,8 @@ from tfseqrec.workflow.stage import Stage
 
 # Lists are held in memory, at two bytes a feature.
 _MOST_CASES, _MOST_FEATURES = 100_000, 550_000_000
+# The tables of a large catalogue take up to two thirds of that room.
+_ROOM_PER_ITEM = 300
 # Past the second, twice the lists add under .001 to a hit rate.
 _FEWEST_LISTS, _AMPLE_LISTS = 100, 20_000
 _HELD_SHARE, _MOST_HELD = 0.2, 10_000
@@ -131,6 +133,7 @@ def _sampled_lists(
 ) -> tuple[Cases, Examples]:
     """As many of `cases` as memory allows, and their lists."""
     per_case = second.settings.candidates * max(second.featurizer.width(), 1)
-    cases = cases.sample(min(_MOST_FEATURES // per_case, _MOST_CASES), settings.tower.seed)
+    room = max(_MOST_FEATURES - _ROOM_PER_ITEM * len(stage.log.item_ids), _MOST_FEATURES // 3)
+    cases = cases.sample(min(room // per_case, _MOST_CASES), settings.tower.seed)
     scorer = stage.scorer(stage.index(settings.index, for_export=False), second)
     return cases, ranker_examples(scorer, cases, stage.log.item_ids)

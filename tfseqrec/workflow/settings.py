@@ -17,7 +17,7 @@ _FIRST_SHARE = 0.7
 @dataclasses.dataclass(frozen=True)
 class BudgetSettings(Settings):
     event_budget: int = setting(
-        40_000_000,
+        30_000_000,
         "About the most events that a run's towers train on, counting every pass. Each event is "
         "trained on at least once, and --epochs stays exact.",
         1,

@@ -1,6 +1,7 @@
 """A run's towers, each of which is trained on more of the log than the one before."""
 
 import dataclasses
+import gc
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _AFRESH_SHARE = 0.2
 # Over a cut by time, continuing is nearly as good, so only a tower of seconds is trained afresh.
 _AFRESH_BY_TIME = 1_000_000
 _UPDATE_EPOCHS, _OLD_PER_NEW = 4, 2.0
+_ITEMS_WORTH_FREEING = 100_000
 
 
 def affordable(cases: Cases, log: EventLog, limits: tuple[int, int], seed: int) -> Cases:
@@ -64,6 +66,7 @@ class Towers:
     def through(self, part: Part, name: str) -> Stage:
         """The next tower. It takes the network of the one before, which must be done with."""
         name = name if self.report else "retrieval"
+        self._free_tables()
         with self._journal.timed(name):
             log = self._split.through(part)
             lesson = lesson_from(log, self.settings, self._words(log))
@@ -81,7 +84,13 @@ class Towers:
         self.report[name] = report
         if part != Part.TEST and (self._before or self._is_dear(report["events"])):
             self._before = learnt, self._split.part > part
+        self._free_tables()
         return stage
+
+    def _free_tables(self) -> None:
+        """Graphs that are done with hold theirs in cycles, until the collector happens to run."""
+        if len(self._split.log.item_ids) > _ITEMS_WORTH_FREEING:
+            gc.collect()
 
     def _is_dear(self, events: int) -> bool:
         return events > _AFRESH_SHARE * self.settings.budget.event_budget or (
