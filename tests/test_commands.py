@@ -84,7 +84,7 @@ def test_help_is_no_error_and_waits_for_no_slow_import(tmp_path, monkeypatch, na
 def test_a_reader_that_leaves_early_gets_no_complaint(shop_files):
     reading, writing = os.pipe()
     os.close(reading)
-    arguments = [sys.executable, "-u", "-m", "tfseqrec.describe", f"--events={shop_files[0]}"]
+    arguments = [sys.executable, "-E", "-m", "tfseqrec.describe", f"--events={shop_files[0]}"]
     result = subprocess.run(arguments, stdout=writing, stderr=subprocess.PIPE, cwd=ROOT)
     os.close(writing)
     assert (result.returncode, result.stderr) == (141, b"")

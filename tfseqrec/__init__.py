@@ -16,6 +16,8 @@ from tfseqrec.parallel import CORES, LANES
 os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(CORES // LANES, 1)))
+# Its own pool never gives memory back, and so holds gigabytes of a large run's earlier steps.
+os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
 
 if TYPE_CHECKING:
     from tfseqrec.client import Client

@@ -46,6 +46,7 @@ def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoR
             _silence_libraries()
         try:
             main({f.name: flags.FLAGS[f.name].value for f in fields if flags.FLAGS[f.name].present})
+            sys.stdout.flush()
         except HeldBackError as error:
             print(f"held back: {error}", file=sys.stderr)
             sys.exit(HELD_BACK)

@@ -126,13 +126,14 @@ def test_an_item_is_surrounded_by_the_vectors_of_its_neighbours():
     )
 
 
-def test_padding_changes_no_feature():
+@pytest.mark.parametrize("views", [[1, 0, 1], [4, 1, 2]])
+def test_padding_changes_no_feature(views):
     log = log_of(["abcab", "dcea", "ebd"])
     stage = Stage(log, random_tower(log))
     featurizer = stage.featurizer(RankerSettings(), stage.catalogue)
 
     def found(fill):
-        rows = [[1, 0, 1], [], [2, 1, 4]]
+        rows = [views, [], [2, 1, 4]]
         items = [tf.constant([row + [-1] * fill], tf.int32) for row in rows]
         scores = tf.constant([[2.0, 1.0, 0.5] + [MASKED] * fill])
         return featurizer(Lists(*items, scores))[0].features[0, :3].numpy()

@@ -102,7 +102,7 @@ def test_the_command_serves_saved_models_and_finishes_its_requests_on_sigterm(tm
                     held(tmp_path, calls.hold) as over_grpc,
                     held(tmp_path, hold_over_rest(pool, calls)) as over_rest,
                 ):
-                    # Linux hands a signal to the thread that it names, which here is not the main one.
+                    # Linux hands a signal to the thread that it names, here not the main one.
                     os.kill(int(max(os.listdir(f"/proc/{process.pid}/task"), key=int)), SIGTERM)
                     x = {"x": np.float32([1])}
                     eventually(lambda: calls.start("", x).code() != grpc.StatusCode.OK)

@@ -139,14 +139,17 @@ def test_a_run_folder_is_reused_only_by_the_same_unfinished_run(tmp_path):
         claim(tmp_path / "mine", {"seed": 1})
 
 
-def test_the_ranker_is_judged_against_the_whole_tower_whatever_its_candidates():
+def test_the_ranker_is_judged_against_the_whole_tower_whatever_its_candidates(monkeypatch):
     # All sessions are alike, so those held out score as all do. Neighbours find every target,
     # which the untrained tower ranks anywhere among 150.
     log = log_of([range(150)] * 5)
     stage = Stage(log, random_tower(log, dimensions=8, dilations=(1,)))
     cases = Cases.among(log, np.ones(len(log), bool), "view")
     crowded = {"candidates": 24, "ranker_inputs": ("tower",), "ranker_epochs": 1}
+    monkeypatch.setattr("tfseqrec.workflow.ranking._HELD_SHARE", 0.9)
+    monkeypatch.setattr("tfseqrec.workflow.ranking._MOST_HELD", 200)
     verdict = judge_ranker(stage, cases, FitSettings.of(crowded), Progress("", quiet=True))
+    assert verdict.report["validation"]["cases"] == 2 * 149
     whole = tower_ranks(stage.retriever, log.item_ids)(cases)
     judged = verdict.report["validation"]["retrieval"]
     assert judged == pytest.approx({metric: gains(whole, metric).mean() for metric in judged})

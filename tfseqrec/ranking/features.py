@@ -216,7 +216,8 @@ def _leaders(scores: tf.Tensor, is_seen: tf.Tensor, vectors: tf.Tensor) -> tf.Te
     """`[batch, 3, dimensions]` unit means of a list's `vectors`: by the tower's probability, the
     same without recent items, and plain.
     """
-    logits = [scores, scores + MASKED * is_seen, tf.where(scores > MASKED, 0.0, MASKED)]
+    # Recent items stay above padding, for a list that has no others.
+    logits = [scores, scores - 1e4 * is_seen, tf.where(scores > MASKED, 0.0, MASKED)]
     return tf.nn.l2_normalize(softmax(tf.stack(logits, 1)) @ vectors, 2)
 
 

@@ -31,7 +31,9 @@ class RankerSettings(Settings):
     ranker_loss: Literal["weighted_hinge", "dcg", "average_rank", "softmax"] = setting(
         "weighted_hinge", "The listwise loss."
     )
-    ranker_inputs: tuple[Group, ...] = setting(GROUPS, "The groups of features that it sees.")
+    ranker_inputs: tuple[Group, ...] = setting(
+        GROUPS, "Its groups of features. Given all, it skips linear if histories are short."
+    )
     ranker_layers: tuple[int, ...] = setting((64, 32), "Widths of its hidden layers.", 1, 4096)
     ranker_epochs: int = setting(5, "Passes over its training lists.", 1)
     ranker_learning_rate: float = setting(0.004, "Adam's peak rate for the ranker.", 1e-9)

@@ -12,6 +12,8 @@ from tfseqrec.retrieval.stream import scrambled
 _HIDDEN_SHARE = 0.1
 # At the terms' pace, a few events would be enough for an item's own row to drown them.
 _OWN_PACE = 0.4
+# Summing the terms of this many items takes about 100 MB.
+_AT_ONCE = 100_000
 
 
 class ItemTable(tf.Module):
@@ -72,7 +74,9 @@ class ContentTable(ItemTable):
         return tf.gather(own + self._content(items), slot)
 
     def whole(self) -> tf.Tensor:
-        return self.own.table + self._content(tf.range(self.own.table.shape[0]))
+        count = self.own.table.shape[0]
+        parts = (tf.range(at, min(at + _AT_ONCE, count)) for at in range(0, count, _AT_ONCE))
+        return tf.concat([self.at(rows) for rows in parts], 0)
 
     def update(
         self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor, seed: tf.Tensor

@@ -30,6 +30,7 @@ def save(run_dir: Path, stage: Stage, verdict: RankerVerdict, settings: FitSetti
 
 
 def _settings_from(stored: dict[str, Any]) -> FitSettings:
+    stored.setdefault("ranker_weight_decay", 0.0)  # Format 1 had none.
     if stored["ranker"] == "none":
         # They hold the defaults of the release that wrote them, which today would contradict it.
         stored |= vars(RankerSettings(ranker="none"))

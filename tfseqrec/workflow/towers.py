@@ -1,8 +1,10 @@
 """A run's towers, each of which is trained on more of the log than the one before."""
 
 import dataclasses
+import functools
 import gc
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +40,13 @@ def affordable(cases: Cases, log: EventLog, limits: tuple[int, int], seed: int) 
     return cases.sample(int(np.clip(scores // len(log.item_ids), _FEWEST_SAMPLED, most)), seed)
 
 
+class _Start(NamedTuple):
+    """A tower to continue from."""
+
+    learnt: Callable[[], Learnt]  # Asked for late, since it copies the tower's tables.
+    is_new: np.ndarray  # [events] those that it has not had
+
+
 class Towers:
     """Trains each afresh, or lets it continue from the one before.
 
@@ -57,33 +66,22 @@ class Towers:
         self._split, self.settings, self._validation = split, settings, validation
         self._journal, self._given_epochs = journal, settings.tower.epochs
         self._compiled: CompiledStep | None = None
-        # If towers continue: the last one, and the events `[events]` that it has not had.
-        self._before: tuple[Learnt, np.ndarray] | None = None
-        if warm:
-            self._before = warm.learnt, warm.is_new
+        self._before = _Start(lambda: warm.learnt, warm.is_new) if warm else None
         self.report: dict[str, dict[str, Any]] = {}
 
     def through(self, part: Part, name: str) -> Stage:
         """The next tower. It takes the network of the one before, which must be done with."""
         name = name if self.report else "retrieval"
-        self._free_tables()
+        continues = self._before is not None
         with self._journal.timed(name):
-            log = self._split.through(part)
-            lesson = lesson_from(log, self.settings, self._words(log))
-            kept = self._journal.kept(name) or {}
-            if "learnt" in kept:
-                learnt, report = Learnt(**kept["learnt"]), kept["report"]
-                stage = lesson.recalled(learnt)
-            else:
-                stage, report = self._trained(lesson, part, name, kept.get("training"))
-                learnt = stage.learnt()
-                self._journal.keep(name, {"learnt": vars(learnt), "report": report})
+            stage, report = self._stage(part, name)
         if not self.report:
             tower = dataclasses.replace(self.settings.tower, epochs=max(report["epochs"], 1))
             self.settings = dataclasses.replace(self.settings, tower=tower)
         self.report[name] = report
-        if part != Part.TEST and (self._before or self._is_dear(report["events"])):
-            self._before = learnt, self._split.part > part
+        if part != Part.TEST and (continues or self._is_dear(report["events"])):
+            parts = stage.tower, stage.log.item_ids, stage.cluster_of_item
+            self._before = _Start(functools.partial(Learnt.of, *parts), self._split.part > part)
         self._free_tables()
         return stage
 
@@ -97,20 +95,43 @@ class Towers:
             self.settings.split.split == "time" and events > _AFRESH_BY_TIME
         )
 
-    def _words(self, log: EventLog) -> np.ndarray | None:
-        if self._before is None or not self.settings.tower.reads_content:
-            return None
-        return self._before[0].words_with(with_terms(log)[1])
+    def _stage(self, part: Part, name: str) -> tuple[Stage, dict[str, Any]]:
+        self._free_tables()
+        is_new = self._before.is_new[self._split.part <= part] if self._before else None
+        kept = self._journal.kept(name) or {}
+        lesson, tower = self._begun(part, Learnt(**kept["learnt"]) if "learnt" in kept else None)
+        if "learnt" in kept:
+            return lesson.stage(tower), kept["report"]
+        self._free_tables()
+        report = self._train(tower, lesson, is_new, name, kept.get("training"))
+        self._free_tables()
+        stage = lesson.stage(tower)
+        self._journal.keep(name, {"learnt": vars(stage.learnt()), "report": report})
+        return stage, report
 
-    def _trained(
-        self, lesson: Lesson, part: Part, name: str, state: State | None
-    ) -> tuple[Stage, dict[str, Any]]:
-        learnt = self._before[0] if self._before else None
-        tower, own, validate = lesson.new_tower(learnt), self.settings.tower, None
+    def _begun(self, part: Part, finished: Learnt | None) -> tuple[Lesson, Tower]:
+        """The tower that has `finished`, or else one to train. It lets go of the one before."""
+        log, start, words = self._split.through(part), self._before and self._before.learnt(), None
+        self._before = None
+        if start and self.settings.tower.reads_content:
+            words = start.words_with(with_terms(log)[1])
+        lesson = lesson_from(log, self.settings, words)
+        return lesson, lesson.new_tower(finished or start)
+
+    def _train(
+        self,
+        tower: Tower,
+        lesson: Lesson,
+        is_new: np.ndarray | None,
+        name: str,
+        state: State | None,
+    ) -> dict[str, Any]:
+        """Afresh, or else on the events that `is_new` marks."""
+        own, validate = self.settings.tower, None
         if self._compiled:
             self._compiled.pass_to(tower)
-        if self._before:
-            training = self._update(tower, lesson, self._before[1][self._split.part <= part])
+        if is_new is not None:
+            training = self._update(tower, lesson, is_new)
         else:
             training = Training.of(tower, lesson.steps, self.settings.budget.for_first_tower)
             if own.epochs is None:
@@ -124,8 +145,7 @@ class Towers:
             lambda state: self._journal.keep_if_due(name, lambda: {"training": state()}),
         )
         self._compiled = CompiledStep(tower) if epochs else None
-        report = {"continued": bool(self._before), "epochs": epochs, "events": training.events}
-        return lesson.stage(tower), report
+        return {"continued": is_new is not None, "epochs": epochs, "events": training.events}
 
     def _update(self, tower: Tower, lesson: Lesson, is_new: np.ndarray) -> Training:
         marked = new_steps(lesson.log, is_new, self.settings.split.goal)
