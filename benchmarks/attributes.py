@@ -1,6 +1,6 @@
 """What item attributes add: for items without events, for a real log, and for a sparse market.
 
-python benchmarks/attributes.py --data ../shared/data new_items tags market
+python benchmarks/attributes.py --data ../shared/data new_items market
 """
 
 import argparse
@@ -62,13 +62,6 @@ def new_items(data, folder):
         show(f"tag similarity, {group} items", {"hit_rate@20": by_tags_alone(items, *cases)})
 
 
-def tags(data, folder):
-    flags, cases = leave_one_out(data / "beauty", folder)
-    for name, more in (("ids alone", []), ("with tags", [f"--items={data / 'beauty/items.csv'}"])):
-        train(folder / name, *flags, *more)
-        show(f"Beauty, {name}", score_export(folder / name / "model", *cases))
-
-
 def market(data, folder):
     """A simulated market of the thesis's size. Its newest tenth is the test."""
     events, items = simulate_shop(folder, events=1_062_000, items=233_000)
@@ -86,7 +79,7 @@ def market(data, folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (new_items, tags, market)}
+    parts = {part.__name__: part for part in (new_items, market)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, required=True)
