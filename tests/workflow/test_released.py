@@ -40,7 +40,8 @@ def test_a_warm_start_continues_it_and_keeps_its_ranker(run):
     log = dataclasses.replace(
         earlier.log, clock=earlier.log.clock + (earlier.log.age < 0.2) * 10**9
     )
-    model = tfseqrec.fit(log, warm_start=run, epochs=1, ranker_weight_decay=0, quiet=True)
+    decay = earlier.metrics["settings"].get("ranker_weight_decay", 0)
+    model = tfseqrec.fit(log, warm_start=run, epochs=1, ranker_weight_decay=decay, quiet=True)
     assert model.metrics["warm_start"]["run_id"] == earlier.metrics["run_id"]
     assert model.ranker is not None
     assert model.metrics["test"]["final"] != model.metrics["test"]["retrieval"]
