@@ -65,6 +65,18 @@ def picked(values: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     return tf.gather(values, columns, batch_dims=1)
 
 
+def cells(columns: tf.Tensor) -> tf.Tensor:
+    """`[batch, n, 2]` indices for each row's own `columns`. Column 0 stands in for padding."""
+    rows = tf.broadcast_to(tf.range(tf.shape(columns)[0])[:, None], tf.shape(columns))
+    return tf.stack([rows, tf.maximum(columns, 0)], -1)
+
+
+def added(scores: tf.Tensor, columns: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    """`scores` with `values` `[batch, n]` added at `columns` `[batch, n]`, padding aside."""
+    values = tf.where(columns == NO_ITEM, 0.0, values)
+    return tf.tensor_scatter_nd_add(scores, cells(columns), values)
+
+
 def newest_first(items: tf.Tensor) -> tf.Tensor:
     """`[batch, any]` items, oldest first with padding anywhere, reversed with padding last."""
     width = tf.shape(items)[1]

@@ -1,5 +1,8 @@
 """Ranks of targets, and the metrics that follow from them. A miss has rank infinity."""
 
+import itertools
+from collections.abc import Iterable
+
 import numpy as np
 
 from tfseqrec.data.cases import NO_ITEM
@@ -11,17 +14,23 @@ DECIDING_METRIC = "mrr@20"
 HEADLINE_METRICS = ("hit_rate@10", "hit_rate@20", "mrr@20", "ndcg@10")
 
 
-def ranks_of(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def ranks_of(
+    scores: np.ndarray, columns: np.ndarray, others: Iterable[np.ndarray] = ()
+) -> np.ndarray:
     """`[cases]` the rank of each row's target. Ties count against it.
 
     Args:
         scores: `[cases, items]`, with `MASKED` for items that cannot be offered.
         columns: `[cases]` the target's column, or -1 if it has none.
+        others: `[cases, any]` the scores of more items, a part at a time.
     """
-    if np.isnan(scores.max(initial=0)):
-        raise TrainingError("The model gives NaN scores; lower --learning_rate and train again.")
-    own = np.take_along_axis(scores, columns[:, None], 1)
-    ranks = np.bitwise_count(np.packbits(scores >= own, axis=1)).sum(1, dtype=np.int32)
+    own, ranks = np.take_along_axis(scores, columns[:, None], 1), np.zeros(len(scores), np.int32)
+    for part in itertools.chain([scores], others):
+        if np.isnan(part.max(initial=0)):
+            raise TrainingError(
+                "The model gives NaN scores; lower --learning_rate and train again."
+            )
+        ranks += np.bitwise_count(np.packbits(part >= own, axis=1)).sum(1, dtype=np.int32)
     return np.where((columns == NO_ITEM) | (own[:, 0] <= MASKED), np.inf, ranks)
 
 

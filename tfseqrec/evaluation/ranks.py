@@ -16,15 +16,21 @@ from tfseqrec.servable.scorer import DEFAULT_K, History, Scorer
 
 # Scores of a batch against the whole catalogue stay below this many.
 _SCORES_PER_BATCH = 6_000_000
+# A larger catalogue is scored in parts, since a matmul of few rows is several times as slow.
+_ITEMS_AT_ONCE = 50_000
 _ROWS = tf.TensorSpec([None, None], tf.int32)
 
 
 def each_case(
-    cases: Cases, item_ids: np.ndarray, ask: Callable[[Batch], Any], width: int | None = None
+    cases: Cases,
+    item_ids: np.ndarray,
+    ask: Callable[[Batch], Any],
+    width: int | None = None,
+    items_at_once: float = np.inf,
 ) -> Any:
     """Gathers the arrays `[batch, ...]` that `ask` gives into arrays `[cases, ...]`."""
     whole = None
-    size = int(np.clip(_SCORES_PER_BATCH // len(item_ids), 16, 256))
+    size = int(np.clip(_SCORES_PER_BATCH // min(len(item_ids), items_at_once), 16, 256))
     for rows, part in mapped(
         lambda batch: (batch.cases, tf.nest.map_structure(np.asarray, ask(batch))),
         cases.batches(item_ids, size, width),
@@ -40,13 +46,24 @@ def each_case(
 
 def tower_ranks(retriever: Retriever, item_ids: np.ndarray) -> Callable[[Cases], np.ndarray]:
     """A function that gives each target's rank `[cases]` in the whole catalogue."""
-    scores = tf.function(retriever.catalogue_scores, [_ROWS, _ROWS], autograph=False)
+    inputs = [_ROWS, _ROWS, tf.TensorSpec([None], tf.int32)]
+    scores = tf.function(retriever.catalogue_scores, inputs, autograph=False)
     width = None if retriever.excludes_seen else retriever.network.history_length
 
     def ask(batch: Batch) -> np.ndarray:
-        return ranks_of(np.asarray(memoryview(scores(batch.views, batch.orders))), batch.targets)
+        # Targets are in the first part, so that the others have their scores to be compared with.
+        is_first = np.arange(len(item_ids)) < _ITEMS_AT_ONCE
+        is_first[batch.targets[batch.targets != NO_ITEM]] = True
+        first, rest = (np.flatnonzero(marks).astype(np.int32) for marks in (is_first, ~is_first))
+        others = (rest[at : at + _ITEMS_AT_ONCE] for at in range(0, len(rest), _ITEMS_AT_ONCE))
+        parts = (
+            np.asarray(memoryview(scores(batch.views, batch.orders, items)))
+            for items in (first, *others)
+        )
+        columns = np.where(batch.targets == NO_ITEM, NO_ITEM, first.searchsorted(batch.targets))
+        return ranks_of(next(parts), columns, parts)
 
-    return lambda cases: each_case(cases, item_ids, ask, width)
+    return lambda cases: each_case(cases, item_ids, ask, width, _ITEMS_AT_ONCE)
 
 
 def answers(scorer: Scorer, cases: Cases, item_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from tfseqrec.retrieval.latent import UNSEEDED, seeded_normal
 from tfseqrec.retrieval.query import Query, latest_visits
 from tfseqrec.retrieval.settings import RECENT
 from tfseqrec.retrieval.tower import Tower
-from tfseqrec.tensors import MASKED, Table, fitted
+from tfseqrec.tensors import MASKED, Table, added, cells, fitted, place_in
 
 
 class Taste(NamedTuple):
@@ -67,21 +67,33 @@ class Retriever(tf.Module):
         """`[batch, n]` for `items` `[batch, n]`."""
         scores = tf.linalg.matvec(self.vectors.at(items), taste.vector)
         is_recent = tf.cast(items[:, :, None] == taste.recent[:, None], tf.float32)
-        scores += tf.linalg.matvec(is_recent, taste.bonus)
+        scores += tf.linalg.matvec(is_recent, self._return_bonus(taste))
         return tf.where(taste.is_cold[:, None], self.popularity.at(items), scores)
 
-    def catalogue_scores(self, views: tf.Tensor, orders: tf.Tensor) -> tf.Tensor:
-        """`[batch, items]`, as `scores` gives them, with `MASKED` for items never offered."""
-        taste = self.taste(views)
-        scores = tf.matmul(taste.vector, self.vectors.whole(), transpose_b=True)
+    def catalogue_scores(
+        self, views: tf.Tensor, orders: tf.Tensor, items: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """`[batch, items]`, as `scores` gives them, with `MASKED` for items never offered.
+
+        Ascending `items` `[n]` keep the columns to a part of the catalogue.
+        """
+        taste, items = self.taste(views), tf.range(self.item_count) if items is None else items
         cold = tf.where(taste.is_cold)
-        popularity = tf.tile(self.popularity.whole()[None], [tf.size(cold), 1])
-        scores = tf.tensor_scatter_nd_update(scores, cold, popularity)
+        popularity = tf.tile(self.popularity.at(items)[None], [tf.size(cold), 1])
+        scores = tf.tensor_scatter_nd_update(self._shared_scores(taste, items), cold, popularity)
         if self.excludes_seen:
-            seen = tf.concat([views, orders], 1)
+            seen = _columns(tf.concat([views, orders], 1), items)
             masks = tf.where(seen == NO_ITEM, np.inf, MASKED)
-            return tf.tensor_scatter_nd_min(scores, _cells(seen), masks)
-        return tf.tensor_scatter_nd_add(scores, _cells(taste.recent), taste.bonus)
+            return tf.tensor_scatter_nd_min(scores, cells(seen), masks)
+        return added(scores, _columns(taste.recent, items), self._return_bonus(taste))
+
+    def _shared_scores(self, taste: Taste, items: tf.Tensor) -> tf.Tensor:
+        """`[batch, n]` for the same `items` `[n]` in every row, before any return's bonus."""
+        return tf.matmul(taste.vector, self.vectors.at(items), transpose_b=True)
+
+    def _return_bonus(self, taste: Taste) -> tf.Tensor:
+        """`[batch, RECENT]` what each recent item gains."""
+        return taste.bonus
 
     def _inputs(self, views: tf.Tensor) -> tf.Tensor:
         if self._one_hot_table is None:
@@ -103,6 +115,8 @@ class Retriever(tf.Module):
         return network.sampled_query(reading, normal), uncertainty
 
 
-def _cells(items: tf.Tensor) -> tf.Tensor:
-    rows = tf.broadcast_to(tf.range(tf.shape(items)[0])[:, None], tf.shape(items))
-    return tf.stack([rows, tf.maximum(items, 0)], -1)
+def _columns(wanted: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    """Where each of `wanted` `[batch, any]` is in the ascending `items` `[n]`, or -1."""
+    places = tf.reshape(place_in(items[None], tf.reshape(wanted, [1, -1])), tf.shape(wanted))
+    is_there = tf.gather(items, tf.minimum(places, tf.size(items) - 1)) == wanted
+    return tf.where(is_there, places, NO_ITEM)

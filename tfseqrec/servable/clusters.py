@@ -18,7 +18,7 @@ from tfseqrec.retrieval.settings import RECENT
 from tfseqrec.retrieval.tower import Tower
 from tfseqrec.servable.index import ExactIndex
 from tfseqrec.servable.stock import Stock
-from tfseqrec.tensors import MASKED, Table, count, fitted
+from tfseqrec.tensors import Table, added, count, fitted
 
 # In a search for similar items, shares only order the items of one cluster.
 _SHARE_IN_LIKENESS = 1e-4
@@ -73,36 +73,27 @@ class ClusterRetriever(Retriever):
         return taste._replace(recent=latest_visits(fitted(views, RECENT)), bonus=bonus)
 
     def scores(self, taste: Taste, items: tf.Tensor) -> tf.Tensor:
-        own = super().scores(taste._replace(bonus=self._return_bonus(taste.recent)), items)
+        own = super().scores(taste, items)
         is_recent = tf.cast(self._same_cluster(items, taste.recent), tf.float32)
         rest = tf.linalg.matvec(is_recent, taste.bonus)
         rest += self._share_weight(taste) * self._log_shares.at(items)
         return tf.where(taste.is_cold[:, None], own, own + rest)
 
-    def cluster_scores(self, taste: Taste, among: tuple[Table, Table] | None = None) -> tf.Tensor:
-        """`[batch, items]` as `scores` gives them, returns and cold histories aside.
+    def cluster_scores(self, taste: Taste, of_item: tf.Tensor, log_shares: tf.Tensor) -> tf.Tensor:
+        """`[batch, n]` as `scores` gives them, returns and cold histories aside.
 
-        `among`, from `members`, keeps the columns to the items of a stock.
+        `of_item` and `log_shares` `[n]` describe the items, as in `members`.
         """
-        of_item, log_shares = among or (self._of_item, self._log_shares)
         scores = tf.matmul(taste.vector, self.of_clusters.vectors.whole(), transpose_b=True)
-        scores = _added(scores, self._clusters(taste.recent), taste.bonus)
-        scores = tf.gather(scores, of_item.whole(), axis=1)
-        return scores + self._share_weight(taste) * log_shares.whole()
+        scores = added(scores, self._clusters(taste.recent), taste.bonus)
+        return tf.gather(scores, of_item, axis=1) + self._share_weight(taste) * log_shares
 
     def members(self, stock: Stock) -> tuple[Table, Table]:
         """`[stock]` each item's cluster, and the log of its share in it."""
         return stock.rows_of(self._of_item), stock.rows_of(self._log_shares)
 
-    def catalogue_scores(self, views: tf.Tensor, orders: tf.Tensor) -> tf.Tensor:
-        taste = self.taste(views)
-        scores = tf.where(
-            taste.is_cold[:, None], self.popularity.whole(), self.cluster_scores(taste)
-        )
-        if self.excludes_seen:
-            seen = tf.concat([views, orders], 1)
-            return _added(scores, seen, tf.fill(tf.shape(seen), 2 * MASKED))
-        return _added(scores, taste.recent, self._return_bonus(taste.recent))
+    def _shared_scores(self, taste: Taste, items: tf.Tensor) -> tf.Tensor:
+        return self.cluster_scores(taste, self._of_item.at(items), self._log_shares.at(items))
 
     def _clusters(self, items: tf.Tensor) -> tf.Tensor:
         return tf.where(items == NO_ITEM, NO_ITEM, self._of_item.at(items))
@@ -114,8 +105,9 @@ class ClusterRetriever(Retriever):
     def _share_weight(self, taste: Taste) -> tf.Tensor:
         return tf.where(taste.recent[:, :1] == NO_ITEM, _SHARE_IN_LIKENESS, 1.0)
 
-    def _return_bonus(self, recent: tf.Tensor) -> tf.Tensor:
-        """`[batch, RECENT]`. The recent items of one cluster divide its returns equally."""
+    def _return_bonus(self, taste: Taste) -> tf.Tensor:
+        """The recent items of one cluster divide its returns equally."""
+        recent = taste.recent
         rivals = tf.cast(tf.maximum(count(self._same_cluster(recent, recent)), 1), tf.float32)
         odds = self._returns / (1 - self._returns) / rivals
         bonus = tf.math.log1p(odds * tf.exp(-self._log_shares.at(recent)))
@@ -133,14 +125,7 @@ class ClusterIndex(ExactIndex):
         self.description["clusters"] = retriever.of_clusters.item_count
 
     def queries(self, taste: Taste) -> tf.Tensor:
-        return self._retriever.cluster_scores(taste, self._members)
+        return self._retriever.cluster_scores(taste, *(table.whole() for table in self._members))
 
     def scores(self, queries: tf.Tensor) -> tf.Tensor:
         return queries
-
-
-def _added(scores: tf.Tensor, columns: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-    """`scores` with `values` `[batch, n]` added at `columns` `[batch, n]`, padding aside."""
-    at = tf.where(columns != NO_ITEM)
-    cells = tf.stack([tf.cast(at[:, 0], tf.int32), tf.gather_nd(columns, at)], 1)
-    return tf.tensor_scatter_nd_add(scores, cells, tf.gather_nd(values, at))
