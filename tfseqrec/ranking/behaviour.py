@@ -14,6 +14,8 @@ from tfseqrec.tensors import Table, ascending
 
 _HALF_LIVES = (0.15, 0.04, 0.01)
 _NEIGHBOUR_SOURCES = 3
+# Every item is taken to have this many more, typical events, which steadies a rare one's shares.
+PRIOR_EVENTS = 3
 # Where `Behaviour.profile` has an item's count, and its rate of repeats.
 COUNT_AND_REPEATS = slice(0, 7, 6)
 
@@ -103,9 +105,8 @@ def _habits(log: EventLog, events: np.ndarray) -> np.ndarray:
         parts += [(item, of) for of in (position == 0, position == length - 1, np.log(length))]
         sums += [np.bincount(codes, weights, len(events)) for codes, weights in parts]
         np.minimum.at(last_seen, item, log.age[block])
-    # Three typical events each keep a rare item's shares near the usual ones.
     shares = [
-        (own + 3 * own.sum() / total.sum()) / (total + 3)
+        (own + PRIOR_EVENTS * own.sum() / total.sum()) / (total + PRIOR_EVENTS)
         for own, total in zip(sums[1:], (sums[0], events, events, events), strict=True)
     ]
     return np.stack([*shares, np.sqrt(last_seen)], 1).astype(np.float32)
@@ -113,7 +114,7 @@ def _habits(log: EventLog, events: np.ndarray) -> np.ndarray:
 
 def _surroundings(covisits: Covisits, events: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     strength = covisits.counts[:, 1:].sum(1, np.float32)
-    strength *= ((events + 3) ** -0.5).astype(np.float32)[covisits.neighbours]
+    strength *= ((events + PRIOR_EVENTS) ** -0.5).astype(np.float32)[covisits.neighbours]
     shape = len(events), len(events)
     sums = scipy.sparse.csr_array((strength, covisits.neighbours, covisits.starts), shape) @ vectors
     sums /= np.sqrt(np.einsum("ij,ij->i", sums, sums) + 1e-12)[:, None]

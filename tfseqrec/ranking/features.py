@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
-from tfseqrec.ranking.behaviour import COUNT_AND_REPEATS, Behaviour
+from tfseqrec.ranking.behaviour import COUNT_AND_REPEATS, PRIOR_EVENTS, Behaviour
 from tfseqrec.ranking.linear import LinearModel
 from tfseqrec.ranking.settings import Group
 from tfseqrec.ranking.visits import habits, length, visits
@@ -126,7 +126,7 @@ class Featurizer(tf.Module):
         source, cell, counts, trends = self.behaviour.links(recent, items)
         lag = tf.cast(source % RECENT, tf.float32)[:, None]
         from_events, to_events = (
-            self.behaviour.events.at(tf.gather(tf.reshape(side, [-1]), at))[:, None] + 3
+            self.behaviour.events.at(tf.gather(tf.reshape(side, [-1]), at))[:, None] + PRIOR_EVENTS
             for side, at in ((recent, source), (items, cell))
         )
         shares, trends = counts * (_PER_SHARE / from_events), trends * _PER_SHARE

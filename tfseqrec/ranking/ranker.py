@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -75,6 +76,25 @@ class Ranker(tfrs.Model):
         # The second layer also sees means of the first over the list, and so the competition.
         sees_list = "list" in settings.ranker_inputs and len(widths) > 1
         self.of_list = dense(2 * widths[0], widths[1], 0.5, False) if sees_list else None
+
+    def learnt(self) -> dict[str, Any]:
+        """All but its `content`, as plain values and arrays."""
+        return {
+            "settings": vars(self.settings),
+            "feature_groups": list(map(sorted, self.feature_groups)),
+            "standardisation": [self.mean, self.scale],
+            "weights": [weight.numpy() for weight in self.trainable_weights],
+        }
+
+    @classmethod
+    def recalled(cls, learnt: Mapping[str, Any], content: Table) -> "Ranker":
+        """The ranker that has `learnt`, for items whose `content` is on the same axes."""
+        settings, groups = RankerSettings(**learnt["settings"]), learnt["feature_groups"]
+        ranker = cls(settings, np.zeros((1, len(groups))), groups, content)
+        ranker.mean, ranker.scale = learnt["standardisation"]
+        for weight, values in zip(ranker.trainable_weights, learnt["weights"], strict=True):
+            weight.assign(values)
+        return ranker
 
     def call(self, inputs: RankerInputs, without: str | None = None) -> tf.Tensor:
         """`[batch, candidates]` scores, `MASKED` for padding. `without` blanks a feature group."""

@@ -1,6 +1,7 @@
 """Fitting a ranker on lists of candidates."""
 
 import dataclasses
+import weakref
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -55,6 +56,8 @@ def fit_ranker(
     rng, settings = np.random.default_rng(seed), ranker.settings
     size = min(_LISTS_PER_STEP, len(rows))
     steps = len(rows) // size
+    # TensorFlow keeps a data set's generator until the process ends.
+    examples = weakref.proxy(examples)
 
     def epoch() -> Iterator[tuple[RankerInputs, np.ndarray]]:
         return map(examples.batch, rng.permutation(rows)[: steps * size].reshape(steps, size))

@@ -116,7 +116,10 @@ class ScannIndex(Index):
         super().__init__()
         self._items = vectors.shape[0]
         self._leaves = round(math.sqrt(self._items)) if self._items >= _TREE_FROM else 0
-        self._state = self._built(vectors.whole()).serialize_to_module()
+        searcher = self._built(vectors.whole())
+        self._state = searcher.serialize_to_module()
+        # It would keep its copy of the vectors until the process ends.
+        tf.raw_ops.DestroyResourceOp(resource=searcher.searcher_handle)
         exact = ExactIndex(vectors)
         truth = np.concatenate([exact.search(part, _RECALL_AT) for part in _in_parts(queries)])
         # The margin keeps the other half, and real traffic, on the right side of the target.

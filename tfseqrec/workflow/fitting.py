@@ -1,7 +1,6 @@
 """The order of a fit's steps."""
 
 import dataclasses
-import functools
 from typing import Any
 
 from tfseqrec.data.cases import Cases
@@ -17,8 +16,9 @@ from tfseqrec.workflow.baselines import Baselines
 from tfseqrec.workflow.gate import Gate
 from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.lessons import lesson_from
+from tfseqrec.workflow.memory import give_back
 from tfseqrec.workflow.models import Model
-from tfseqrec.workflow.ranking import RankerVerdict, judge_ranker, train_further
+from tfseqrec.workflow.ranking import RankerVerdict, judge_ranker, trained_further
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 from tfseqrec.workflow.testing import score_test
@@ -77,22 +77,15 @@ class Fit:
         return stage, verdict, cases
 
     def run(self, journal: Journal) -> Model:
-        stage, verdict, cases = self.until_test(journal)
-        settings = self._towers.settings
-        second_stage = functools.cache(verdict.second_stage)
-        test = journal.once("test", lambda: self._tested(stage, second_stage(stage), cases))
-        if self._gate:
-            with journal.timed("gate"):
-                self._gate.compare(stage, second_stage(stage))
-        if not self._test_is_given:
-            if verdict.wants_more_lists and not self._warm:
-                verdict = self._after_test(verdict, stage, second_stage(stage), journal)
-            del stage
-            second_stage.cache_clear()
+        test, verdict, tested = self._through_test(journal)
+        if tested:
+            stage, second = tested
+        else:
             stage = self._towers.through(Part.TEST, "retrieval_for_export")
-        with journal.timed("statistics"):
-            second = second_stage(stage) if self._test_is_given else verdict.second_stage(stage)
+            second = _second_stage(verdict, stage, journal)
+        settings = self._towers.settings
         with journal.timed("index"):
+            give_back(stage.log)
             index = stage.index(settings.index, for_export=True)
 
         metrics: dict[str, Any] = {
@@ -112,6 +105,26 @@ class Fit:
         journal.show(lambda board: _show_results(board, stage, metrics))
         return Model(stage, stage.scorer(index, second), metrics)
 
+    def _through_test(
+        self, journal: Journal
+    ) -> tuple[dict[str, Any], RankerVerdict, tuple[Stage, SecondStage | None] | None]:
+        """The test's figures, the ranker to export, and the tested model if that is the last.
+
+        Any other is let go with this call. `del` would not do: TensorFlow, in looking at its
+        callers, makes Python keep a copy of their variables.
+        """
+        stage, verdict, cases = self.until_test(journal)
+        second = _second_stage(verdict, stage, journal)
+        test = journal.once("test", lambda: self._tested(stage, second, cases))
+        if self._gate:
+            with journal.timed("gate"):
+                self._gate.compare(stage, second)
+        if self._test_is_given:
+            return test, verdict, (stage, second)
+        if second and verdict.wants_more_lists and not self._warm:
+            verdict = self._after_test(verdict, stage, second, journal)
+        return test, verdict, None
+
     def _validated(self, journal: Journal) -> RankerVerdict:
         """Settles the number of epochs, and the ranker."""
         if self._validates:
@@ -126,17 +139,15 @@ class Fit:
         return RankerVerdict.from_record(journal.once("ranker", judged))
 
     def _after_test(
-        self, verdict: RankerVerdict, stage: Stage, second: SecondStage | None, journal: Journal
+        self, verdict: RankerVerdict, stage: Stage, second: SecondStage, journal: Journal
     ) -> RankerVerdict:
         """The ranker that is exported has learnt from the test cases too, as the tower will."""
 
         def trained() -> dict[str, Any]:
-            assert second is not None
             progress = journal.progress("ranker_for_export")
-            train_further(stage, second, self._test, self._settings, progress)
-            return verdict.record()
+            return trained_further(stage, second, self._test, self._settings, progress)
 
-        return RankerVerdict.from_record(journal.once("ranker_for_export", trained))
+        return dataclasses.replace(verdict, learnt=journal.once("ranker_for_export", trained))
 
     def _tested(self, stage: Stage, second: SecondStage | None, cases: Cases) -> dict[str, Any]:
         index = stage.index(self._settings.index, for_export=False)
@@ -165,6 +176,12 @@ class Fit:
             f"sequences, no {split.goal} in the {part} part follows a view; give a longer log, "
             f"check the user, session and time columns, or try --split={other}."
         )
+
+
+def _second_stage(verdict: RankerVerdict, stage: Stage, journal: Journal) -> SecondStage | None:
+    with journal.timed("statistics"):
+        give_back(stage.log)
+        return verdict.second_stage(stage)
 
 
 def _show_results(board: Board, stage: Stage, metrics: dict[str, Any]) -> None:

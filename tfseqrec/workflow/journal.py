@@ -42,7 +42,8 @@ class Journal:
     def timed(self, name: str) -> Iterator[None]:
         self._started = time.perf_counter()
         yield
-        self.seconds[name] = round(time.perf_counter() - self._started, 2)
+        seconds = self.seconds.get(name, 0) + time.perf_counter() - self._started
+        self.seconds[name] = round(seconds, 2)
 
     def once(self, name: str, work: Callable[[], Record]) -> Record:
         """What `work` gives, or gave before the run was interrupted."""

@@ -15,7 +15,6 @@ from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.ranking.training import Examples, fit_ranker, new_ranker
 from tfseqrec.servable.scorer import SecondStage
-from tfseqrec.tensors import Table
 from tfseqrec.workflow.records import catalogue_from_record, catalogue_record
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
@@ -24,17 +23,22 @@ from tfseqrec.workflow.stage import Stage
 _MOST_CASES, _MOST_FEATURES = 100_000, 550_000_000
 # The tables of a large catalogue take up to two thirds of that room.
 _ROOM_PER_ITEM = 300
-# Past the second, twice the lists add under .001 to a hit rate.
+# Past the second, twice the lists add about .001 to a hit rate.
 _FEWEST_LISTS, _AMPLE_LISTS = 100, 20_000
 _HELD_SHARE, _MOST_HELD = 0.2, 10_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RankerVerdict:
-    """The ranker if it ships, the catalogue it was trained with, and what to report."""
+    """What to report, and the ranker if it ships.
+
+    Attributes:
+        learnt: The ranker as plain values and arrays, which hold on to no stage's tables.
+        catalogue: The one that it was trained with.
+    """
 
     report: dict[str, Any]
-    ranker: Ranker | None = None
+    learnt: dict[str, Any] = dataclasses.field(default_factory=dict)
     catalogue: Catalogue | None = None
 
     @classmethod
@@ -43,43 +47,27 @@ class RankerVerdict:
 
     @property
     def wants_more_lists(self) -> bool:
-        return self.ranker is not None and self.report["training_cases"] < _AMPLE_LISTS
+        return bool(self.learnt) and self.report["training_cases"] < _AMPLE_LISTS
 
     def record(self) -> dict[str, Any]:
         """All of it as plain values and arrays."""
-        if self.ranker is None or self.catalogue is None:
+        if self.catalogue is None:
             return {"report": self.report}
-        return {
-            "report": self.report,
-            "catalogue": catalogue_record(self.catalogue),
-            "settings": vars(self.ranker.settings),
-            "feature_groups": list(map(sorted, self.ranker.feature_groups)),
-            "content_width": self.ranker.content.shape[1],
-            "standardisation": [self.ranker.mean, self.ranker.scale],
-            "weights": [weight.numpy() for weight in self.ranker.trainable_weights],
-        }
+        return {"report": self.report, "catalogue": catalogue_record(self.catalogue), **self.learnt}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "RankerVerdict":
-        if "weights" not in record:
-            return cls(record["report"])
-        groups = record["feature_groups"]
-        # `second_stage` puts in the content of the items to be ranked.
-        content = Table(np.zeros((1, record["content_width"]), np.float16))
-        settings = RankerSettings(**record["settings"])
-        ranker = Ranker(settings, np.zeros((1, len(groups))), groups, content)
-        ranker.mean, ranker.scale = record["standardisation"]
-        for weight, values in zip(ranker.trainable_weights, record["weights"], strict=True):
-            weight.assign(values)
-        return cls(record["report"], ranker, catalogue_from_record(record["catalogue"]))
+        learnt = dict(record)
+        report, catalogue = learnt.pop("report"), learnt.pop("catalogue", None)
+        return cls(report, learnt, catalogue and catalogue_from_record(catalogue))
 
     def second_stage(self, stage: Stage) -> SecondStage | None:
         """The ranker on the statistics of a later `stage`."""
-        if self.ranker is None or self.catalogue is None:
+        if self.catalogue is None:
             return None
-        featurizer = stage.featurizer(self.ranker.settings, self.catalogue)
-        self.ranker.content = featurizer.content
-        return SecondStage(self.ranker.settings, featurizer, self.ranker)
+        settings = RankerSettings(**self.learnt["settings"])
+        featurizer = stage.featurizer(settings, self.catalogue)
+        return SecondStage(settings, featurizer, Ranker.recalled(self.learnt, featurizer.content))
 
 
 def judge_ranker(
@@ -115,17 +103,19 @@ def judge_ranker(
     if validation["difference"][DECIDING_METRIC]["low"] <= 0 and not own.force_ranker:
         reason = f"it changes validation {change(validation['difference'])}, which is no clear gain"
         return RankerVerdict.left_out(reason, **details)
-    return RankerVerdict({"ships": True, "reason": "", **details}, ranker, stage.catalogue)
+    return RankerVerdict({"ships": True, "reason": "", **details}, ranker.learnt(), stage.catalogue)
 
 
-def train_further(
+def trained_further(
     stage: Stage, second: SecondStage, cases: Cases, settings: FitSettings, progress: Progress
-) -> None:
-    """Lets the ranker of `second` learn from more `cases` that `stage` has not seen."""
+) -> dict[str, Any]:
+    """What the ranker of `second` would learn from more `cases`, which `stage` has not seen."""
     assert second.ranker is not None
+    ranker = Ranker.recalled(second.ranker.learnt(), second.featurizer.content)
     _, examples = _sampled_lists(stage, second, cases, settings)
     if len(rows := np.flatnonzero(examples.retrieved())) >= _FEWEST_LISTS:
-        fit_ranker(second.ranker, examples, rows, settings.tower.seed, progress)
+        fit_ranker(ranker, examples, rows, settings.tower.seed, progress)
+    return ranker.learnt()
 
 
 def _sampled_lists(

@@ -49,10 +49,12 @@ class Stage:
         """`content_axes` is the catalogue that the ranker was, or will be, trained with."""
         # The ranker knows attributes by place, and a later file may have its columns in any order.
         places = [self.attributes.categorical.index(name) for name in content_axes.labels]
+        # The largest table is made first, since it is held twice for a moment.
+        content = Table(content_vectors(self.catalogue, content_axes))
         return Featurizer(
             Behaviour(self.log, self.retriever.vectors.whole().numpy()),
             self.retriever.vectors,
-            Table(content_vectors(self.catalogue, content_axes)),
+            content,
             Table(self.attributes.primary.whole().numpy()[:, places]),
             settings.inputs_given(has_orders=bool(self.log.order_events)),
             LinearModel(self.log) if "linear" in settings.ranker_inputs else None,

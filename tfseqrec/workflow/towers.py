@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import gc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from tfseqrec.retrieval.training import State, Training
 from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.learnt import Learnt
 from tfseqrec.workflow.lessons import Lesson, lesson_from
+from tfseqrec.workflow.memory import give_back
 from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 from tfseqrec.workflow.warm import WarmStart
@@ -31,7 +31,6 @@ _AFRESH_SHARE = 0.2
 # Over a cut by time, continuing is nearly as good, so only a tower of seconds is trained afresh.
 _AFRESH_BY_TIME = 1_000_000
 _UPDATE_EPOCHS, _OLD_PER_NEW = 4, 2.0
-_ITEMS_WORTH_FREEING = 100_000
 
 
 def affordable(cases: Cases, log: EventLog, limits: tuple[int, int], seed: int) -> Cases:
@@ -72,23 +71,16 @@ class Towers:
     def through(self, part: Part, name: str) -> Stage:
         """The next tower. It takes the network of the one before, which must be done with."""
         name = name if self.report else "retrieval"
-        continues = self._before is not None
         with self._journal.timed(name):
             stage, report = self._stage(part, name)
         if not self.report:
             tower = dataclasses.replace(self.settings.tower, epochs=max(report["epochs"], 1))
             self.settings = dataclasses.replace(self.settings, tower=tower)
         self.report[name] = report
-        if part != Part.TEST and (continues or self._is_dear(report["events"])):
+        if part != Part.TEST and (report["continued"] or self._is_dear(report["events"])):
             parts = stage.tower, stage.log.item_ids, stage.cluster_of_item
             self._before = _Start(functools.partial(Learnt.of, *parts), self._split.part > part)
-        self._free_tables()
         return stage
-
-    def _free_tables(self) -> None:
-        """Graphs that are done with hold theirs in cycles, until the collector happens to run."""
-        if len(self._split.log.item_ids) > _ITEMS_WORTH_FREEING:
-            gc.collect()
 
     def _is_dear(self, events: int) -> bool:
         return events > _AFRESH_SHARE * self.settings.budget.event_budget or (
@@ -96,27 +88,28 @@ class Towers:
         )
 
     def _stage(self, part: Part, name: str) -> tuple[Stage, dict[str, Any]]:
-        self._free_tables()
+        give_back(self._split.log)
         is_new = self._before.is_new[self._split.part <= part] if self._before else None
         kept = self._journal.kept(name) or {}
         lesson, tower = self._begun(part, Learnt(**kept["learnt"]) if "learnt" in kept else None)
         if "learnt" in kept:
             return lesson.stage(tower), kept["report"]
-        self._free_tables()
         report = self._train(tower, lesson, is_new, name, kept.get("training"))
-        self._free_tables()
+        give_back(self._split.log)
         stage = lesson.stage(tower)
         self._journal.keep(name, {"learnt": vars(stage.learnt()), "report": report})
         return stage, report
 
     def _begun(self, part: Part, finished: Learnt | None) -> tuple[Lesson, Tower]:
         """The tower that has `finished`, or else one to train. It lets go of the one before."""
-        log, start, words = self._split.through(part), self._before and self._before.learnt(), None
+        log, words = self._split.through(part), finished and finished.words
+        start = finished or (self._before and self._before.learnt())
         self._before = None
-        if start and self.settings.tower.reads_content:
+        if start and not finished and self.settings.tower.reads_content:
             words = start.words_with(with_terms(log)[1])
+        give_back(log)
         lesson = lesson_from(log, self.settings, words)
-        return lesson, lesson.new_tower(finished or start)
+        return lesson, lesson.new_tower(start)
 
     def _train(
         self,
