@@ -57,7 +57,7 @@ class Peer:
         return python
 
 
-_SASREC = Peer("rectools", "SASRec", 380, {"n_factors": 64, "n_heads": 2, "lr": 0.003})
+_SASREC = Peer("rectools", "SASRec", 600, {"n_factors": 64, "n_heads": 2, "lr": 0.003})
 _SAMPLED = {"loss": "sampled_softmax", "n_negatives": 128}
 _COSINE = {
     "similarity_module_kwargs": {"distance": "cosine"},
@@ -81,9 +81,9 @@ _RECBOLE = {
     "learning_rate": 0.003,
     "train_batch_size": 256,
 }
-GRU4REC = Peer("recbole", "GRU4Rec", 150, _RECBOLE).but(
+GRU4REC = Peer("recbole", "GRU4Rec", 300, _RECBOLE).but(
     hidden_size=64, num_layers=1, dropout_prob=0.3
 )
-NEXTITNET = Peer("recbole", "NextItNet", 150, _RECBOLE).but(
+NEXTITNET = Peer("recbole", "NextItNet", 300, _RECBOLE).but(
     kernel_size=3, block_num=1, dilations=[1], reg_weight=1e-5
 )

@@ -55,6 +55,11 @@ def softmax(logits: tf.Tensor) -> tf.Tensor:
     return tf.exp(tf.nn.log_softmax(logits))
 
 
+def silu(values: tf.Tensor) -> tf.Tensor:
+    """`tf.nn.silu` has a custom gradient, which an export would have to carry."""
+    return values * tf.sigmoid(values)
+
+
 def count(marks: tf.Tensor) -> tf.Tensor:
     """How many are true along the last axis."""
     return tf.reduce_sum(tf.cast(marks, tf.int32), -1)

@@ -18,7 +18,8 @@ def test_a_catalogue_scored_in_parts_gives_the_same_ranks(monkeypatch, seen, clu
     tower, popularity = random_tower(log, dimensions=8, seen=seen), recent_popularity(log)
     retriever = Retriever(tower, popularity)
     if clustered:
-        of_item = np.arange(len(popularity), dtype=np.int32)
+        of_item = np.arange(len(popularity), dtype=np.int32) % 20
+        tower = random_tower(log_of([range(20)]), dimensions=8, seen="allow")
         steps = Steps.of(log) if seen == "allow" else None
         retriever = ClusterRetriever(tower, popularity, of_item, steps)
     # These have returns, unknown targets, and histories with no known item.

@@ -93,7 +93,11 @@ def test_only_long_dense_histories_of_middling_size_get_a_wide_tower(
 ):
     walk = np.random.default_rng(0).integers(0, items, sequences * length + 1)
     steps = Steps(walk[:-1], walk[1:], np.full(sequences, length))
-    assert TowerSettings(seen="allow").filled_in(steps).dimensions == width
+    decided = TowerSettings(seen="allow").filled_in(steps)
+    narrow = TowerSettings(seen="allow", dimensions=64).filled_in(steps)
+    assert decided.dimensions == width
+    for name in ("dropout", "item_dropout", "negatives"):
+        assert (getattr(decided, name) > getattr(narrow, name)) == (width == 128)
 
 
 @pytest.mark.parametrize(

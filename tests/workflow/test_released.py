@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tfseqrec
@@ -34,14 +35,19 @@ def test_it_answers_as_it_did_and_so_does_a_new_export(run, tmp_path):
     check_answers(tfseqrec.Export(model.export(tmp_path)), run)
 
 
-def test_a_warm_start_continues_it_and_keeps_its_ranker(run):
+def test_a_warm_start_continues_it_and_keeps_its_ranker(run, tmp_path):
     earlier = SavedRun(run)
     # A second later, the newest events are new to the run.
     log = dataclasses.replace(
         earlier.log, clock=earlier.log.clock + (earlier.log.age < 0.2) * 10**9
     )
     decay = earlier.metrics["settings"].get("ranker_weight_decay", 0)
-    model = tfseqrec.fit(log, warm_start=run, epochs=1, ranker_weight_decay=decay, quiet=True)
+    activation = earlier.metrics["settings"].get("ranker_activation", "relu")
+    same = {"ranker_weight_decay": decay, "ranker_activation": activation}
+    model = tfseqrec.fit(log, warm_start=run, run_dir=tmp_path, epochs=1, quiet=True, **same)
+    stored = SavedRun(tmp_path)
+    assert stored.settings.ranker == earlier.settings.ranker
+    np.testing.assert_equal(stored.verdict.learnt, earlier.verdict.learnt)
     assert model.metrics["warm_start"]["run_id"] == earlier.metrics["run_id"]
     assert model.ranker is not None
     assert model.metrics["test"]["final"] != model.metrics["test"]["retrieval"]

@@ -84,7 +84,7 @@ def test_a_folder_that_cannot_be_opened_says_why(moved_run):
     for damaged in (b"", whole[:5000], whole[:50_000] + b"rot" + whole[50_003:]):
         tower.write_bytes(damaged)
         refused("tower.npz is missing or damaged")
-    (moved_run / "metrics.json").write_text(json.dumps({"format_version": 3}))
+    (moved_run / "metrics.json").write_text(json.dumps({"format_version": 1000}))
     refused("newer tfseqrec; upgrade")
     (moved_run / "metrics.json").write_text("{")
     refused("metrics.json is damaged")

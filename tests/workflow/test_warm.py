@@ -9,6 +9,7 @@ import tfseqrec
 from tests.building import log_of
 from tfseqrec.data.terms import with_terms
 from tfseqrec.errors import DataError, RunError, SettingsError
+from tfseqrec.retrieval.optimizers import Trapezoid
 from tfseqrec.workflow.api import planned
 from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.ranking import RankerVerdict
@@ -92,6 +93,17 @@ def test_past_its_budget_a_run_makes_one_pass_and_its_later_towers_continue():
     assert first == {"continued": False, "epochs": 1, "events": 1836}
     assert [(own["continued"], own["events"] < 1836) for own in later] == [(True, True)] * 2
     assert metrics["test"]["final"]["hit_rate@10"] > 0.6
+
+
+def test_a_few_last_items_are_learnt_in_one_gentle_pass_over_everything(monkeypatch):
+    peaks, begin = [], Trapezoid.__init__
+    monkeypatch.setattr(Trapezoid, "__init__", lambda *a: peaks.append(a[1]) or begin(*a))
+    log = log_of((np.arange(10)[:, None] * 7 + np.arange(201)) % 40)
+    cheap = {"encoder": "pool", "ranker": "none", "learning_rate": 0.01, "quiet": True}
+    towers = tfseqrec.fit(log, split="last_item", event_budget=20_000, **cheap).metrics["towers"]
+    # A sequence has 200 steps, and the last is for the test.
+    assert [(own["epochs"], own["events"]) for own in towers.values()][1:] == [(1, 1990), (1, 2000)]
+    assert peaks == pytest.approx([0.01, 0.003, 0.003])
 
 
 def test_a_forgotten_items_file_is_refused_without_a_ranker_too():

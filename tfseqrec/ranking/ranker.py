@@ -15,7 +15,7 @@ from tfseqrec.ranking.features import RankerInputs, mean_content
 from tfseqrec.ranking.losses import LOSSES
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.initializers import initializer
-from tfseqrec.tensors import MASKED, Table, picked, softmax
+from tfseqrec.tensors import MASKED, Table, picked, silu, softmax
 
 
 class Ranker(tfrs.Model):
@@ -118,14 +118,15 @@ class Ranker(tfrs.Model):
             context = of_views(views) + of_orders(orders) if "orders" in groups else of_views(views)
             own = tf.reshape(own, [shape[0], shape[1], width]) + context[:, None]
             hidden += self._content_scale * tf.reshape(own, [-1, width])
+        activation = tf.nn.relu if self.settings.ranker_activation == "relu" else silu
         for layer in self.hidden:
-            active = tf.nn.relu(hidden)
+            active = activation(hidden)
             hidden = layer(active)
             if self.of_list is not None and layer is self.hidden[0] and "list" in groups:
                 of_list = self.of_list(_list_means(active, inputs))[:, None]
                 hidden = tf.reshape(hidden, [shape[0], shape[1], layer.units]) + of_list
                 hidden = tf.reshape(hidden, [-1, layer.units])
-        scores = tf.reshape(self.last(tf.nn.relu(hidden)), shape)
+        scores = tf.reshape(self.last(activation(hidden)), shape)
         if "tower" in groups:
             scores += inputs.prior
         return tf.where((inputs.items == NO_ITEM) | inputs.is_new, MASKED, scores)

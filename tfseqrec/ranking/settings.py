@@ -35,6 +35,7 @@ class RankerSettings(Settings):
         GROUPS, "Its groups of features. Given all, it skips linear if histories are short."
     )
     ranker_layers: tuple[int, ...] = setting((64, 32), "Widths of its hidden layers.", 1, 4096)
+    ranker_activation: Literal["silu", "relu"] = setting("silu", "Its hidden layers' activation.")
     ranker_epochs: int = setting(5, "Passes over its training lists.", 1)
     ranker_learning_rate: float = setting(0.004, "Adam's peak rate for the ranker.", 1e-9)
     ranker_l2: float = setting(0.0, "Weight of the L2 penalty on its kernels.", 0)

@@ -18,6 +18,8 @@ _WIDTH = 64
 # Twice the width costs 2.5 times as much, and pays for long histories of items with this many
 # events. A smaller log cannot fill the network, and a larger one would get too few epochs.
 _EVENTS_TO_WIDEN, _STEPS_TO_WIDEN = 200, range(500_000, 2_000_000)
+# It would learn such a log by heart without more noise, and more negatives cost it little.
+_LEAST_IF_WIDE = {"dropout": 0.3, "item_dropout": 0.1, "negatives": 1000}
 # Reading further back gains less than the blocks cost.
 _LONGEST_READ = 64
 # Below this share of repeated items, offering a seen item again costs more than it gains.
@@ -77,17 +79,17 @@ class TowerSettings(Settings):
         "listed items that have no event. Default: yes.",
     )
     dropout: float | None = setting(
-        None, "Dropout rate in the encoder. Default: from the size of the log.", 0, 0.9
+        None, "Dropout rate in the encoder. Default: from the log and the width.", 0, 0.9
     )
     item_dropout: float | None = setting(
-        None, "Dropout rate on candidate vectors. Default: from the events per item.", 0, 0.9
+        None, "Dropout rate on candidate vectors. Default: from the log and the width.", 0, 0.9
     )
     temperature: float | None = setting(
         None, "Cosine scores are divided by this. Default: from the events per item.", 0.03, 10
     )
     negatives: int | None = setting(
         None,
-        "Sampled items that each event is contrasted with. Default: from the catalogue.",
+        "Sampled items that each event is contrasted with. Default: from the log and the width.",
         1,
         16384,
     )
@@ -206,9 +208,11 @@ class TowerSettings(Settings):
         history, long_history = np.quantile(steps.position + 1, [0.8, 0.95])
         dilations = self.dilations or self._dilations_for(min(history, self.max_length or history))
         is_rich = history > RECENT and per_item > np.log(_EVENTS_TO_WIDEN)
-        widens = is_rich and len(steps) in _STEPS_TO_WIDEN and self.encoder == "conv"
+        is_default_model = (self.encoder, self.head) == ("conv", "attention")
+        widens = is_rich and len(steps) in _STEPS_TO_WIDEN and is_default_model
+        width = self.dimensions or (2 * _WIDTH if widens else _WIDTH)
         decided: dict[str, Any] = _DEFAULTS | {
-            "dimensions": 2 * _WIDTH if widens and self.head == "attention" else _WIDTH,
+            "dimensions": width,
             "dilations": dilations,
             "mixing": len(dilations) > 2 and self.activation in (None, "gated"),
             "max_length": None if self.encoder == "conv" else int(np.clip(long_history, 20, 64)),
@@ -221,6 +225,8 @@ class TowerSettings(Settings):
             ),
             "batch_size": 2 ** int(np.clip(np.log2(len(steps) / 40), 5, 11)),
         }
+        if widens and width > _WIDTH:
+            decided |= {name: max(decided[name], least) for name, least in _LEAST_IF_WIDE.items()}
         decided = {name: value for name, value in decided.items() if self.applies(name)}
         given = {name: value for name, value in vars(self).items() if value is not None}
         return TowerSettings.picked_from(decided | given)

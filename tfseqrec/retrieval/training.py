@@ -24,13 +24,19 @@ State = dict[str, Any]
 
 
 class Training:
-    """Trains `tower` on `steps`. The batch and noise of a step follow from the seed."""
+    """Trains `tower` on `steps`, at `pace` times its settings' learning rates.
 
-    def __init__(self, tower: Tower, steps: Steps | Replay, course: Course) -> None:
+    The batch and noise of a step follow from the seed.
+    """
+
+    def __init__(
+        self, tower: Tower, steps: Steps | Replay, course: Course, pace: float = 1.0
+    ) -> None:
         self.tower, self._steps, self._course, self._step = tower, steps, course, 0
         settings, self._warm_up = tower.settings, min(_WARM_UP_STEPS, course.end // 10)
-        self._schedule = Trapezoid(settings.learning_rate, self._warm_up)
-        rate = self._schedule if settings.schedule == "trapezoid" else settings.learning_rate
+        peak = pace * settings.learning_rate
+        self._schedule = Trapezoid(peak, self._warm_up)
+        rate = self._schedule if settings.schedule == "trapezoid" else peak
         if settings.optimizer == "adagrad":
             tower.compile(NesterovAdagrad(rate, settings.momentum or 0.0))
         else:
@@ -48,8 +54,10 @@ class Training:
         return cls(tower, steps, Course.validated(steps.batch_count(size), size, most_events))
 
     @classmethod
-    def exact(cls, tower: Tower, steps: Steps | Replay, epochs: int) -> "Training":
-        return cls(tower, steps, Course.exact(steps.batch_count(_batch_size(tower)), epochs))
+    def exact(
+        cls, tower: Tower, steps: Steps | Replay, epochs: int, pace: float = 1.0
+    ) -> "Training":
+        return cls(tower, steps, Course.exact(steps.batch_count(_batch_size(tower)), epochs), pace)
 
     @property
     def events(self) -> int:

@@ -20,9 +20,9 @@ from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
 # Lists are held in memory, at two bytes a feature.
-_MOST_CASES, _MOST_FEATURES = 100_000, 550_000_000
+_MOST_CASES, _MOST_FEATURES = 100_000, 750_000_000
 # The tables of a large catalogue take up to two thirds of that room.
-_ROOM_PER_ITEM = 300
+_ROOM_PER_ITEM = 500
 # Past the second, twice the lists add about .001 to a hit rate.
 _FEWEST_LISTS, _AMPLE_LISTS = 100, 20_000
 _HELD_SHARE, _MOST_HELD = 0.2, 10_000

@@ -20,6 +20,8 @@ from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
 _EVENTS, _TOWER, _RANKER = "events.npz", "tower.npz", "ranker.npz"
+# What a run of an earlier format did, for settings whose default is now something else.
+_BEFORE_THEY_EXISTED = {"ranker_weight_decay": 0.0, "ranker_activation": "relu"}
 
 
 def save(run_dir: Path, stage: Stage, verdict: RankerVerdict, settings: FitSettings) -> None:
@@ -30,7 +32,7 @@ def save(run_dir: Path, stage: Stage, verdict: RankerVerdict, settings: FitSetti
 
 
 def _settings_from(stored: dict[str, Any]) -> FitSettings:
-    stored.setdefault("ranker_weight_decay", 0.0)  # Format 1 had none.
+    stored = _BEFORE_THEY_EXISTED | stored
     if stored["ranker"] == "none":
         # They hold the defaults of the release that wrote them, which today would contradict it.
         stored |= vars(RankerSettings(ranker="none"))
@@ -59,7 +61,10 @@ class SavedRun:
 
     @functools.cached_property
     def verdict(self) -> RankerVerdict:
-        return RankerVerdict.from_record(self._read(_RANKER))
+        record = self._read(_RANKER)
+        if "settings" in record:
+            record["settings"] = _BEFORE_THEY_EXISTED | record["settings"]
+        return RankerVerdict.from_record(record)
 
     def stage(self, items: Catalogue | None = None) -> Stage:
         """The trained tower on `log`, with `items` in place of the run's items file if given.

@@ -30,7 +30,8 @@ _FEWEST_SAMPLED = 2000
 _AFRESH_SHARE = 0.2
 # Over a cut by time, continuing is nearly as good, so only a tower of seconds is trained afresh.
 _AFRESH_BY_TIME = 1_000_000
-_UPDATE_EPOCHS, _OLD_PER_NEW = 4, 2.0
+# Below this share, the last items of sequences add too little to be dwelt on.
+_FEW_NEW = 0.1
 
 
 def affordable(cases: Cases, log: EventLog, limits: tuple[int, int], seed: int) -> Cases:
@@ -44,6 +45,19 @@ class _Start(NamedTuple):
 
     learnt: Callable[[], Learnt]  # Asked for late, since it copies the tower's tables.
     is_new: np.ndarray  # [events] those that it has not had
+
+
+class _Update(NamedTuple):
+    """How a tower continues."""
+
+    epochs: int
+    old_per_new: float
+    pace: float
+
+
+_AFTER_NEWS = _Update(epochs=4, old_per_new=2, pace=1)
+# Last items are no newer than the rest, and repeating them with their histories only overfits.
+_AFTER_A_FEW_LAST_ITEMS = _Update(epochs=1, old_per_new=1e9, pace=0.3)
 
 
 class Towers:
@@ -66,6 +80,7 @@ class Towers:
         self._journal, self._given_epochs = journal, settings.tower.epochs
         self._compiled: CompiledStep | None = None
         self._before = _Start(lambda: warm.learnt, warm.is_new) if warm else None
+        self._adds_last_items = settings.split.split == "last_item" and not warm
         self.report: dict[str, dict[str, Any]] = {}
 
     def through(self, part: Part, name: str) -> Stage:
@@ -142,7 +157,9 @@ class Towers:
 
     def _update(self, tower: Tower, lesson: Lesson, is_new: np.ndarray) -> Training:
         marked = new_steps(lesson.log, is_new, self.settings.split.goal)
+        is_few = self._adds_last_items and marked.mean() < _FEW_NEW and not self._given_epochs
+        most_epochs, old_per_new, pace = _AFTER_A_FEW_LAST_ITEMS if is_few else _AFTER_NEWS
         budget = self.settings.budget.for_update
-        steps = Replay(lesson.steps, marked, tower.network.history_length, _OLD_PER_NEW, budget)
-        epochs = self._given_epochs or int(np.clip(budget // max(len(steps), 1), 1, _UPDATE_EPOCHS))
-        return Training.exact(tower, steps, epochs)
+        steps = Replay(lesson.steps, marked, tower.network.history_length, old_per_new, budget)
+        epochs = self._given_epochs or int(np.clip(budget // max(len(steps), 1), 1, most_epochs))
+        return Training.exact(tower, steps, epochs, pace)
