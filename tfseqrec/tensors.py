@@ -16,19 +16,24 @@ class Table(tf.Module):
 
     def __init__(self, values: np.ndarray | tf.Tensor) -> None:
         super().__init__()
-        self._variable = tf.Variable(values, trainable=False)
-        self.shape = tuple(self._variable.shape)
+        self.variable = tf.Variable(values, trainable=False)
+        self.shape = tuple(self.variable.shape)
 
     def assign(self, values: tf.Tensor) -> None:
-        self._variable.assign(values)
+        self.variable.assign(values)
 
     def whole(self) -> tf.Tensor:
-        return tf.convert_to_tensor(self._variable)
+        return tf.convert_to_tensor(self.variable)
 
     def at(self, rows: tf.Tensor) -> tf.Tensor:
         """The given rows, with row 0 standing in for padding."""
         # Gathering from the variable itself would make every later `whole` copy all of it.
         return tf.gather(self.whole(), tf.maximum(rows, 0))
+
+
+def viewed(values: tf.Tensor) -> np.ndarray:
+    """A read-only array of `values`, without the copy that `numpy()` makes."""
+    return np.asarray(memoryview(values))
 
 
 def standalone(function: Callable[..., Any], input_signature: Any = None) -> Any:

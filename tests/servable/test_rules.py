@@ -146,7 +146,13 @@ def test_every_spelling_that_the_reader_merged_finds_the_whole_brand():
 def test_only_the_automatic_index_turns_exact_where_scann_cannot_reach_its_recall(monkeypatch):
     model = untrained_model(log_of(["abc"]))
     monkeypatch.setattr(index, "_SCANN_FROM", 1)
-    monkeypatch.setattr(index.ScannIndex, "_recall", lambda *_: 0.9)
+    monkeypatch.setattr(index, "_recall", lambda *_: 0.9)
     assert model.with_index("auto").metrics["index"]["kind"] == "exact"
     with pytest.raises(ExportError, match=r"only 90\.0%"):
         model.with_index("scann")
+
+
+def test_an_export_with_scann_holds_the_item_vectors_once():
+    model = untrained_model(log_of([range(77)]), "scann")
+    used = model._functions["serving_default"].get_concrete_function().variables
+    assert [variable.shape for variable in used].count(model.tower.item_vectors().shape) == 1

@@ -13,6 +13,7 @@ from tfseqrec.ranking.features import RankerInputs
 from tfseqrec.ranking.training import Examples
 from tfseqrec.retrieval.retriever import Retriever
 from tfseqrec.servable.scorer import DEFAULT_K, History, Scorer
+from tfseqrec.tensors import viewed
 
 # Scores of a batch against the whole catalogue stay below this many.
 _SCORES_PER_BATCH = 6_000_000
@@ -56,10 +57,7 @@ def tower_ranks(retriever: Retriever, item_ids: np.ndarray) -> Callable[[Cases],
         is_first[batch.targets[batch.targets != NO_ITEM]] = True
         first, rest = (np.flatnonzero(marks).astype(np.int32) for marks in (is_first, ~is_first))
         others = (rest[at : at + _ITEMS_AT_ONCE] for at in range(0, len(rest), _ITEMS_AT_ONCE))
-        parts = (
-            np.asarray(memoryview(scores(batch.views, batch.orders, items)))
-            for items in (first, *others)
-        )
+        parts = (viewed(scores(batch.views, batch.orders, items)) for items in (first, *others))
         columns = np.where(batch.targets == NO_ITEM, NO_ITEM, first.searchsorted(batch.targets))
         return ranks_of(next(parts), columns, parts)
 

@@ -116,18 +116,21 @@ class ScannIndex(Index):
         super().__init__()
         self._items = vectors.shape[0]
         self._leaves = round(math.sqrt(self._items)) if self._items >= _TREE_FROM else 0
-        searcher = self._built(vectors.whole())
-        self._state = searcher.serialize_to_module()
-        # It would keep its copy of the vectors until the process ends.
-        tf.raw_ops.DestroyResourceOp(resource=searcher.searcher_handle)
         exact = ExactIndex(vectors)
         truth = np.concatenate([exact.search(part, _RECALL_AT) for part in _in_parts(queries)])
         # The margin keeps the other half, and real traffic, on the right side of the target.
         goal = recall + (1 - recall) / 4
-        self._effort = self._least_effort(
-            functools.cache(lambda effort: self._recall(effort, queries[::2], truth[::2]) >= goal)
-        )
-        measured = self._recall(self._effort, queries[1::2], truth[1::2])
+        searcher = self._built(vectors.whole())
+
+        def found(effort: _Effort, half: int) -> float:
+            return _recall(searcher, effort, queries[half::2], truth[half::2])
+
+        self._effort = self._least_effort(functools.cache(lambda effort: found(effort, 0) >= goal))
+        measured = found(self._effort, 1)
+        self._state = searcher.serialize_to_module()
+        # Each has a copy of the vectors, and the searcher would keep its own for good.
+        self._state.dataset = vectors.variable
+        tf.raw_ops.DestroyResourceOp(resource=searcher.searcher_handle)
         if measured < min(recall, _UNACCEPTABLE_RECALL):
             raise ExportError(
                 f"ScaNN finds only {measured:.1%} of the exact top {_RECALL_AT}; use --index=exact."
@@ -141,23 +144,11 @@ class ScannIndex(Index):
         }
 
     def search(self, queries: tf.Tensor, n: int | tf.Tensor) -> tf.Tensor:
-        return self._search(queries, n, self._effort)
+        return _search(_scann().searcher_from_module(self._state), queries, n, self._effort)
 
     def search_wide(self, queries: tf.Tensor) -> tf.Tensor:
         effort = _Effort(4 * self._effort.leaves_searched, 2 * WIDE)
-        return self._search(queries, WIDE, effort)
-
-    def _search(self, queries: tf.Tensor, n: int | tf.Tensor, effort: _Effort) -> tf.Tensor:
-        searcher = _scann().searcher_from_module(self._state)
-        # ScaNN refuses an empty batch.
-        rows = tf.shape(queries)[0]
-        queries = tf.pad(queries, [[0, tf.maximum(1 - rows, 0)], [0, 0]])
-        items, scores = searcher.search_batched(
-            queries, n, effort.rescored, effort.leaves_searched or None
-        )
-        # It fills short rows with item 0 and a NaN score.
-        items = tf.where(tf.math.is_nan(scores), NO_ITEM, items)[:rows]
-        return fitted(tf.ensure_shape(items, [None, None]), n)
+        return _search(_scann().searcher_from_module(self._state), queries, WIDE, effort)
 
     def _built(self, vectors: tf.Tensor) -> Any:
         builder = _scann().builder(vectors, _RECALL_AT, "dot_product")
@@ -186,9 +177,22 @@ class ScannIndex(Index):
         # Rescoring an item costs about as much as scanning 80 quantized ones.
         return scanned + 80 * effort.rescored
 
-    def _recall(self, effort: _Effort, queries: np.ndarray, truth: np.ndarray) -> float:
-        found = self._search(tf.constant(queries), _RECALL_AT, effort).numpy()
-        return float((found[:, None] == truth[:, :, None]).any(2)[truth != NO_ITEM].mean())
+
+def _search(searcher: Any, queries: tf.Tensor, n: int | tf.Tensor, effort: _Effort) -> tf.Tensor:
+    # ScaNN refuses an empty batch.
+    rows = tf.shape(queries)[0]
+    queries = tf.pad(queries, [[0, tf.maximum(1 - rows, 0)], [0, 0]])
+    items, scores = searcher.search_batched(
+        queries, n, effort.rescored, effort.leaves_searched or None
+    )
+    # It fills short rows with item 0 and a NaN score.
+    items = tf.where(tf.math.is_nan(scores), NO_ITEM, items)[:rows]
+    return fitted(tf.ensure_shape(items, [None, None]), n)
+
+
+def _recall(searcher: Any, effort: _Effort, queries: np.ndarray, truth: np.ndarray) -> float:
+    found = _search(searcher, tf.constant(queries), _RECALL_AT, effort).numpy()
+    return float((found[:, None] == truth[:, :, None]).any(2)[truth != NO_ITEM].mean())
 
 
 def index_kind(choice: str, item_count: int) -> Literal["scann", "exact"]:

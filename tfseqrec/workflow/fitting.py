@@ -11,6 +11,7 @@ from tfseqrec.evaluation.board import Board
 from tfseqrec.retrieval.replicas import training_devices
 from tfseqrec.servable.index import index_kind
 from tfseqrec.servable.scorer import SecondStage
+from tfseqrec.tensors import viewed
 from tfseqrec.workflow import saved
 from tfseqrec.workflow.baselines import Baselines
 from tfseqrec.workflow.gate import Gate
@@ -78,12 +79,12 @@ class Fit:
 
     def run(self, journal: Journal) -> Model:
         test, verdict, tested = self._through_test(journal)
-        if tested:
-            stage, second = tested
-        else:
-            stage = self._towers.through(Part.TEST, "retrieval_for_export")
-            second = _second_stage(verdict, stage, journal)
+        stage = tested[0] if tested else self._towers.through(Part.TEST, "retrieval_for_export")
         settings = self._towers.settings
+        # Saving copies the tower's tables, so it comes before the ranker's and the index.
+        if journal.run_dir:
+            saved.save(journal.run_dir, stage, verdict, settings)
+        second = tested[1] if tested else _second_stage(verdict, stage, journal)
         with journal.timed("index"):
             give_back(stage.log)
             index = stage.index(settings.index, for_export=True)
@@ -100,8 +101,6 @@ class Fit:
             "settings": settings.flat(),
             "seconds": journal.seconds,
         }
-        if journal.run_dir:
-            saved.save(journal.run_dir, stage, verdict, settings)
         journal.show(lambda board: _show_results(board, stage, metrics))
         return Model(stage, stage.scorer(index, second), metrics)
 
@@ -187,4 +186,4 @@ def _second_stage(verdict: RankerVerdict, stage: Stage, journal: Journal) -> Sec
 def _show_results(board: Board, stage: Stage, metrics: dict[str, Any]) -> None:
     board.results(metrics["settings"], metrics["test"])
     vectors, popular = stage.retriever.vectors.whole(), stage.retriever.popular.whole()
-    board.embeddings(vectors.numpy(), popular.numpy(), stage.catalogue)
+    board.embeddings(viewed(vectors), viewed(popular), stage.catalogue)

@@ -24,7 +24,7 @@ from tfseqrec.servable.rules import Attributes
 from tfseqrec.servable.scorer import Scorer, SecondStage
 from tfseqrec.servable.settings import IndexSettings
 from tfseqrec.servable.stock import Stock
-from tfseqrec.tensors import Table
+from tfseqrec.tensors import Table, viewed
 from tfseqrec.workflow.learnt import Learnt
 
 _TUNING_QUERIES = 1000
@@ -52,7 +52,7 @@ class Stage:
         # The largest table is made first, since it is held twice for a moment.
         content = Table(content_vectors(self.catalogue, content_axes))
         return Featurizer(
-            Behaviour(self.log, self.retriever.vectors.whole().numpy()),
+            Behaviour(self.log, viewed(self.retriever.vectors.whole())),
             self.retriever.vectors,
             content,
             Table(self.attributes.primary.whole().numpy()[:, places]),
