@@ -96,7 +96,7 @@ def test_only_long_dense_histories_of_middling_size_get_a_wide_tower(
     decided = TowerSettings(seen="allow").filled_in(steps)
     narrow = TowerSettings(seen="allow", dimensions=64).filled_in(steps)
     assert decided.dimensions == width
-    for name in ("dropout", "item_dropout", "negatives"):
+    for name in ("dropout", "item_dropout", "negatives", "patience"):
         assert (getattr(decided, name) > getattr(narrow, name)) == (width == 128)
 
 

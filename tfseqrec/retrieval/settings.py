@@ -184,6 +184,11 @@ class TowerSettings(Settings):
         return self.dimensions or _WIDTH
 
     @property
+    def patience(self) -> int:
+        """The fewest rounds without a gain that end training. A deep, wide tower gains slowly."""
+        return 5 if self.mixing and self.width > _WIDTH else 2
+
+    @property
     def is_glorot(self) -> bool:
         return self.initializer == "glorot_normal"
 

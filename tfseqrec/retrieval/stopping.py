@@ -48,11 +48,13 @@ class Course:
         return cls(epoch, epoch, epoch * epochs, 0, Plateau())
 
     @classmethod
-    def validated(cls, epoch: int, batch_size: int, most_events: float) -> "Course":
+    def validated(
+        cls, epoch: int, batch_size: int, most_events: float, patience: int = 2
+    ) -> "Course":
         """Within `most_events`, but never less than one epoch."""
         length = math.ceil(epoch / math.ceil(epoch * batch_size / _ROUND_EVENTS))
         end = int(max(epoch, min(MAX_EPOCHS * epoch, most_events / batch_size)))
-        course = cls(epoch, length, end, None, Plateau(max(2, _PATIENCE_STEPS // length)))
+        course = cls(epoch, length, end, None, Plateau(max(patience, _PATIENCE_STEPS // length)))
         course._cool_if_late(0)
         return course
 

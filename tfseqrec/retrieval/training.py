@@ -50,8 +50,10 @@ class Training:
         """For the settings' epochs, or else until validation stops it or `most_events` do."""
         if tower.settings.epochs:
             return cls.exact(tower, steps, tower.settings.epochs)
-        size = _batch_size(tower)
-        return cls(tower, steps, Course.validated(steps.batch_count(size), size, most_events))
+        size, patience = _batch_size(tower), tower.settings.patience
+        return cls(
+            tower, steps, Course.validated(steps.batch_count(size), size, most_events, patience)
+        )
 
     @classmethod
     def exact(
