@@ -117,7 +117,7 @@ class Towers:
 
     def _begun(self, part: Part, finished: Learnt | None) -> tuple[Lesson, Tower]:
         """The tower that has `finished`, or else one to train. It lets go of the one before."""
-        log, words = self._split.through(part), finished and finished.words
+        log, words = self._split.through(part), finished.words if finished else None
         start = finished or (self._before and self._before.learnt())
         self._before = None
         if start and not finished and self.settings.tower.reads_content:
