@@ -68,7 +68,12 @@ def test_clusters_search_only_the_stock(log):
     retriever = ClusterRetriever(Tower(np.ones(7), settings), item_counts(log) + 1.0, of_item, None)
     stock, taste = Stock(retriever, available), retriever.taste(np.array([[1, 2]], np.int32))
     index = StockIndex(ClusterIndex(retriever, stock), stock)
-    order = np.argsort(-retriever.cluster_scores(taste)[0].numpy(), kind="stable")
+    order = np.argsort(
+        -retriever.cluster_scores(taste, retriever._of_item.whole(), retriever._log_shares.whole())[
+            0
+        ].numpy(),
+        kind="stable",
+    )
     assert index.search(index.queries(taste), 61)[0].numpy().tolist() == [
         *order[available[order]],
         -1,
