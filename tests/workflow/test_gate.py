@@ -19,6 +19,8 @@ from tfseqrec.workflow.api import planned
 from tfseqrec.workflow.gate import Gate
 from tfseqrec.workflow.journal import Journal
 from tfseqrec.workflow.live import Live
+from tfseqrec.workflow.models import Model
+from tfseqrec.workflow.scoring import served_ranks
 
 QUICK = {"epochs": 3, "ranker": "none", "dimensions": 16, "dilations": (1,), "baselines": ()}
 
@@ -72,8 +74,19 @@ def verdict(gate, model, **changes):
     return f"{stand_in.metrics['gate']['verdict']}: {stand_in.metrics['gate']['reason']}"
 
 
-def test_a_good_retrain_is_published_and_a_crippled_one_held_back(folder, tmp_path, capsys):
-    model = tfseqrec.fit(tfseqrec.load(walks(765)), export_dir=folder, quiet=True, **QUICK)
+def test_a_good_retrain_is_published_and_a_crippled_one_held_back(
+    folder, tmp_path, capsys, monkeypatch
+):
+    indexes = []
+
+    def noted(model, cases):
+        indexes.extend([model.index.description["kind"]] if isinstance(model, Model) else [])
+        return served_ranks(model, cases)
+
+    monkeypatch.setattr("tfseqrec.workflow.gate.served_ranks", noted)
+    log = tfseqrec.load(walks(765))
+    model = tfseqrec.fit(log, export_dir=folder, index="scann", quiet=True, **QUICK)
+    assert indexes == ["scann"]
     gate = model.metrics["gate"]
     assert (gate["verdict"], model.metrics["export"]) == ("published", str(folder / "2"))
     # Only new events count, and of those only the targets that the live version offers.
@@ -135,6 +148,21 @@ def test_without_times_only_an_appended_file_has_new_events():
     grown = walks(750, timed=False)
     assert live.unseen(planned(tfseqrec.load(grown), None, {})[1], False).sum() == 6 * 50
     assert live.unseen(planned(tfseqrec.load(grown[6:]), None, {})[1], False) is None
+
+
+def test_a_row_dated_in_the_future_does_not_hide_the_new_events(folder):
+    def with_stray(events):
+        return pd.concat([events, events[:1].assign(time=7_000_000_000)], ignore_index=True)
+
+    record = folder / "1" / "assets.extra" / "tfseqrec.json"
+    trained_on = Extent.of(tfseqrec.load(with_stray(walks(700))))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"trained_on": vars(trained_on)}))
+    gate = gate_of(folder, with_stray(walks(750)))
+    assert gate.plan == {"test_after": (1_700_000_000 + 6 * 700 - 1) * 10**9}
+    assert Live.of(folder).unseen(gate.split, False).sum() == 6 * 50
+    # Where every event is in the future, none is stray.
+    later = tfseqrec.load(walks(700).eval("time = time + 5_000_000_000"))
+    assert Extent.of(later).last == later.clock.max()
 
 
 def test_given_test_events_count_unless_the_live_version_may_have_seen_them(folder):

@@ -1,12 +1,17 @@
 """How much of a log a model was trained on, in a form that names no user."""
 
 import dataclasses
+import time
 
 import numpy as np
 import pandas as pd
 
 from tfseqrec.data.hashes import hashed
 from tfseqrec.data.log import EventLog
+
+# Times without a zone may run this many nanoseconds ahead of the machine's clock.
+_ZONE_SLACK = 24 * 3600 * 10**9
+_STRAY_SHARE = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,9 +20,9 @@ class Extent:
 
     Attributes:
         events: How many there were.
-        last: The newest one's clock.
+        last: The newest one's clock, leaving aside stray ones that are dated in the future.
         nearly_last: The clock of all but the newest 1%, which no stray event can move.
-        hash: Of every event's item and clock.
+        hash: Of the item and clock of every event up to `last`.
     """
 
     events: int
@@ -28,8 +33,9 @@ class Extent:
 
     @classmethod
     def of(cls, log: EventLog) -> "Extent":
-        nearly_last = int(np.quantile(log.clock, 0.99, method="lower"))
-        return cls(len(log), log.timed, int(log.clock.max()), nearly_last, _hash(log, slice(None)))
+        nearly_last = int(np.quantile(log.clock, 1 - _STRAY_SHARE, method="lower"))
+        own = ~stray_events(log)
+        return cls(len(log), log.timed, int(log.clock[own].max()), nearly_last, _hash(log, own))
 
     def begins(self, log: EventLog, among: np.ndarray) -> bool:
         """Whether the events that `among` `[events]` marks are these, and perhaps later ones."""
@@ -41,7 +47,13 @@ class Extent:
         return str(np.datetime64(self.last // 10**9, "s")).replace("T", " ")
 
 
-def _hash(log: EventLog, chosen: np.ndarray | slice) -> str:
+def stray_events(log: EventLog) -> np.ndarray:
+    """`[events]` marks those dated in the future, unless over 1% are, as in a simulation."""
+    is_future = log.clock > time.time_ns() + _ZONE_SLACK
+    return is_future & (is_future.mean() <= _STRAY_SHARE)
+
+
+def _hash(log: EventLog, chosen: np.ndarray) -> str:
     events = hashed(log.item_ids)[log.item[chosen]]
     events += log.clock[chosen].astype(np.uint64)
     return f"{int(pd.util.hash_array(events).sum()):016x}"

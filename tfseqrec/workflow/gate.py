@@ -95,7 +95,7 @@ class Gate:
         if not (live and live.trained_on) or self._test_is_given:
             return None
         unseen = live.unseen(self.split, test_is_given=False)
-        if unseen is None or self._settings.gate.force_publish or not self._is_staler(unseen):
+        if unseen is None or self._settings.gate.force_publish or not self._is_staler(live):
             return None
         return live.trained_on.last if _enough(self._cases(unseen)) else None
 
@@ -135,7 +135,7 @@ class Gate:
         if not unseen.any():
             raise _NoComparisonError("no test event is newer than it")
         cases = self._checked(self._cases(unseen))
-        if not self._test_is_given and self._is_staler(unseen):
+        if not self._test_is_given and self._is_staler(live):
             raise _NoComparisonError("it has trained on some of this run's test events")
         export, log = Export(live.path), cases.log
 
@@ -144,7 +144,7 @@ class Gate:
         cases = cases.take(~pd.Index(log.item_ids, object).isin(gone)[log.item[cases.at]])
         cases = self._checked(cases).sample(_MOST_CASES, self._settings.tower.seed)
         offered = ~pd.Index(stage.log.item_ids, object).isin(gone)
-        index = stage.index(self._settings.index, for_export=False, available=offered)
+        index = stage.index(self._settings.index, for_export=True, available=offered)
         candidate = Model(stage, stage.scorer(index, second), {})
         # Each spends seconds on one core preparing its graph, so they do it side by side.
         with ThreadPoolExecutor() as pool:
@@ -157,8 +157,11 @@ class Gate:
             "interval": list(paired_interval(new - old, cases.sequence)[1:]),
         }
 
-    def _is_staler(self, unseen: np.ndarray) -> bool:
-        return bool(np.any((self.split.part == Part.TEST) & ~unseen))
+    def _is_staler(self, live: Live) -> bool:
+        """Whether the tested model lacks events that the `live` one has."""
+        assert live.trained_on
+        tested = self.split.log.clock[self.split.part == Part.TEST]
+        return bool(np.any(tested <= live.trained_on.last))
 
     def _cases(self, events: np.ndarray) -> Cases:
         return Cases.among(self.split.log, events, self._settings.split.goal)
