@@ -14,7 +14,7 @@ from tfseqrec.workflow.api import planned
 from tfseqrec.workflow.lessons import lesson_from
 from tfseqrec.workflow.ranking import RankerVerdict
 from tfseqrec.workflow.settings import FitSettings
-from tfseqrec.workflow.warm import WarmStart
+from tfseqrec.workflow.warm import WarmStart, inherited
 
 
 def branded(**brands):
@@ -82,6 +82,22 @@ def test_what_cannot_be_continued_is_refused(shop_model, shop_run, shop_log, nex
     refused(DataError, "differs in its time column", dataclasses.replace(next_day, timed=False))
     parts = shop_log.where(shop_log.age > 0.1), shop_log.where(shop_log.age <= 0.1)
     refused(DataError, "was trained on --test_events", *parts)
+    cut = np.sort(shop_log.clock)[-100]
+    parts = next_day.where(next_day.clock < cut), next_day.where(next_day.clock >= cut)
+    refused(DataError, r"was trained on --test_events \(100 of 700\)", *parts)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, ("auto", 0.9)),
+        ({"index": "scann"}, ("scann", 0.9)),
+        ({"index": "exact"}, ("exact", 0.985)),
+    ],
+)
+def test_the_index_flags_default_to_the_earlier_runs(given, expected):
+    run = SimpleNamespace(settings=FitSettings.of({"index_recall": 0.9}))
+    assert dataclasses.astuple(FitSettings.of(inherited(run, given)).index) == expected
 
 
 def test_past_its_budget_a_run_makes_one_pass_and_its_later_towers_continue():

@@ -1,7 +1,8 @@
 """The settings of the index and of publishing."""
 
 import dataclasses
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from tfseqrec.errors import SettingsError
 from tfseqrec.settings import Settings, setting
@@ -12,7 +13,8 @@ class IndexSettings(Settings):
     index: Literal["auto", "scann", "exact"] = setting(
         "auto",
         "How to search. auto takes ScaNN from 10,000 items, where it is installed. exact uses "
-        "core ops only, for GPUs and for stock TF Serving images.",
+        "core ops only, for GPUs and for stock TF Serving images. An export or a warm start "
+        "takes this and --index_recall from its run, unless they are given.",
     )
     index_recall: float = setting(
         0.985, "Share of the exact top 100 that ScaNN is tuned to find.", 0.5, 1
@@ -22,6 +24,10 @@ class IndexSettings(Settings):
         super().__post_init__()
         if self.index == "exact" and self.index_recall not in (IndexSettings.index_recall, 1):
             raise SettingsError("--index_recall contradicts --index=exact; drop one.")
+
+    def defaults_for(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """What a later command with the `given` flags takes over. An exact index has no recall."""
+        return {} if given.get("index") == "exact" else vars(self)
 
     def check_for_clusters(self) -> None:
         if self.index != "exact" and self != IndexSettings():

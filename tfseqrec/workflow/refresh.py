@@ -1,6 +1,5 @@
 """A finished run's model on today's catalogue, with no training."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -
     if items is None and reading:
         raise SettingsError(f"--{next(iter(reading))} is about --items; give that, or drop it.")
     run = SavedRun(Path(run_dir))
-    chosen = _index_settings(run.settings.index, settings)
+    chosen = IndexSettings(**run.settings.index.defaults_for(settings) | settings)
     changes: dict[str, Any] = {}
     if items is None:
         model = run.model(search=chosen)
@@ -48,11 +47,6 @@ def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -
     changes |= {"index": model.index.description, "settings": run.settings.flat() | vars(chosen)}
     model.metrics = run.metrics | changes
     return model
-
-
-def _index_settings(of_run: IndexSettings, given: dict[str, Any]) -> IndexSettings:
-    base = IndexSettings() if given.get("index") == "exact" else of_run
-    return dataclasses.replace(base, **given)
 
 
 def _changes(

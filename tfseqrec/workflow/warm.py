@@ -16,6 +16,7 @@ from tfseqrec.workflow.settings import FitSettings
 
 # A log with fewer known events than this is another log, or holds nothing to replay.
 _LEAST_KNOWN = 0.1
+_KNOWN_BY_CHANCE = 0.02
 _AFRESH = "train afresh, without --warm_start"
 
 
@@ -35,8 +36,7 @@ def inherited(run: SavedRun, given: Mapping[str, Any]) -> dict[str, Any]:
                 f"--{name}={flag_text(given[name])} contradicts --warm_start, whose model has "
                 f"--{name}={flag_text(meant[name])}; drop it, or {_AFRESH}."
             )
-    index = {} if "index" in given else vars(old.index)
-    return {"split": old.split.split, **index, **given, **fixed}
+    return {"split": old.split.split, **old.index.defaults_for(given), **given, **fixed}
 
 
 class WarmStart:
@@ -60,13 +60,17 @@ class WarmStart:
         log, is_test = cut.log, (cut.part == Part.TEST) & test_is_given
         self._check_alike(log, run.log)
         known = found_in(log, run.log)
-        self._check_overlap(known[~is_test], known[is_test])
+        self._check_overlap(known[~is_test])
+        if test_is_given:
+            # By dates alone, a test event may look just like one of --events.
+            self._check_unseen((known & ~found_in(log, log.where(~is_test)))[is_test])
         self.is_new = after_the_last(log, known & ~is_test)
         if not (new := int(np.sum(self.is_new & ~is_test))):
             raise DataError(
                 f"No event is new since the run in {run.folder}; wait for more, or publish it "
                 "with today's items through tfseqrec.export."
             )
+        self._tests_a_share = settings.split.split == "time" and not test_is_given
         if not test_is_given:
             is_test = tested_among(log, self.is_new, settings.split)
         self.split = Split(log, self.is_new.astype(np.int8) + is_test)
@@ -79,7 +83,8 @@ class WarmStart:
     def too_little(self) -> str:
         return (
             f"Of the {self.report['new_events']:,} events that are new since the run in "
-            f"{self._folder}, none can be tested; wait for more, or raise --test_share."
+            f"{self._folder}, none can be tested; wait for more"
+            f"{', or raise --test_share' * self._tests_a_share}."
         )
 
     def _check_alike(self, log: EventLog, old: EventLog) -> None:
@@ -99,13 +104,16 @@ class WarmStart:
                 f"with the same flags and --items, or {_AFRESH}."
             )
 
-    def _check_overlap(self, known: np.ndarray, known_in_test: np.ndarray) -> None:
+    def _check_overlap(self, known: np.ndarray) -> None:
         if known.mean() < _LEAST_KNOWN:
             raise DataError(
                 f"The run in {self._folder} knows only {known.sum():,} of these {len(known):,} "
                 f"events; give --events the older ones too, as it read them, or {_AFRESH}."
             )
-        if 2 * known_in_test.sum() > len(known_in_test):
+
+    def _check_unseen(self, known: np.ndarray) -> None:
+        if known.sum() > _KNOWN_BY_CHANCE * len(known):
             raise DataError(
-                f"The run in {self._folder} was trained on --test_events; give later ones."
+                f"The run in {self._folder} was trained on --test_events ({known.sum():,} of "
+                f"{len(known):,}); give later ones."
             )
