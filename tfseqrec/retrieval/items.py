@@ -92,7 +92,8 @@ class ContentTable(ItemTable):
         self.of_terms.apply(used, tf.sparse.sparse_dense_matmul(pairs, summed), rate)
 
     def _content(self, items: tf.Tensor) -> tf.Tensor:
-        table = tf.convert_to_tensor(self.of_terms.table)
+        # A plain read would copy the whole table, since steps update it by rows.
+        table = self.of_terms.table.read_value_no_copy()
         return tf.sparse.segment_sqrt_n(table, *self._terms_of(items), num_segments=tf.size(items))
 
     def _terms_of(self, items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
