@@ -23,6 +23,11 @@ from tfseqrec.workflow.settings import FitSettings
 from tfseqrec.workflow.stage import Stage
 
 
+def all_scores(retriever, views):
+    items = np.arange(retriever.item_count, dtype=np.int32)
+    return retriever.catalogue_scores(retriever.taste(views), views, items).numpy()
+
+
 def frame_of(sequences, prefix="s"):
     rows = [(f"{prefix}{n}", str(item)) for n, items in enumerate(sequences) for item in items]
     return pd.DataFrame(rows, columns=["session_id", "item_id"])

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqrec
+from tests.building import all_scores
 from tfseqrec.baselines.simple import item_counts
 from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import NO_ITEM, Cases
@@ -130,7 +131,7 @@ def test_training_and_answering_read_a_history_alike(trained):
 def test_a_batch_scores_as_its_rows_do_alone(trained):
     def scores(histories, width):
         views = padded(histories, width)
-        return trained.stage.retriever.catalogue_scores(views, views[:, :0]).numpy()
+        return all_scores(trained.stage.retriever, views)
 
     histories = [[3, 1], [], list(range(40)), [7]]
     alone = np.vstack([scores([history], len(history)) for history in histories])
@@ -166,7 +167,7 @@ def test_an_export_answers_as_the_tower_does(trained, tmp_path):
     answer = tfseqrec.Export(version).predict("serving_default", {"history": history})
 
     views = padded([[3, 1, 4]], 3)
-    scores = stage.retriever.catalogue_scores(views, views[:, :0]).numpy()[0]
+    scores = all_scores(stage.retriever, views)[0]
     best = np.argsort(-scores)[:20]
     assert [id.decode() for id in answer["item_ids"][0]] == ids[best].tolist()
     np.testing.assert_allclose(answer["scores"][0], scores[best], atol=1e-4)

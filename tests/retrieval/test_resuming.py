@@ -56,4 +56,4 @@ def test_a_course_keeps_to_its_budget_but_never_stops_within_one_pass(
     epoch, budget, rises, expected
 ):
     scores = 1.1 ** np.arange(99) if rises else np.ones(99)
-    assert ended(Course.validated(epoch, 1000, budget), scores) == expected
+    assert ended(Course.validated(epoch, 1000, budget, patience=2), scores) == expected

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 import tf_keras as keras
 
-from tests.building import log_of, random_tower
+from tests.building import all_scores, log_of, random_tower
 from tfseqrec.data.packing import Steps
 from tfseqrec.errors import SettingsError
 from tfseqrec.retrieval.retriever import Retriever
@@ -56,7 +56,7 @@ def test_the_training_loss_is_the_cross_entropy_of_the_served_scores(seen):
     loss = tower.compute_loss({name: tf.constant(list(v)) for name, v in batch.items()})
 
     views = np.int32([items[end::-1] + [-1] * (5 - end) for end in range(6)])
-    scores = Retriever(tower, np.ones(30)).catalogue_scores(views, views[:, :0]).numpy()
+    scores = all_scores(Retriever(tower, np.ones(30)), views)
     expected = np.log(np.exp(np.float64(scores)).sum(1)) - scores[range(6), items[1:]]
     assert float(loss) == pytest.approx(expected.mean(), 1e-4)
 

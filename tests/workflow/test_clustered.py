@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqrec
+from tests.building import all_scores
 from tfseqrec.data.packing import Steps
 from tfseqrec.errors import SettingsError
 from tfseqrec.retrieval.retriever import Retriever
@@ -81,11 +82,11 @@ def test_the_items_of_a_cluster_divide_its_probability():
     steps = Steps(np.array([0, 0, 1, 1]), np.array([0, 0, 1, 4]), np.ones(4, int))
     tower = Tower(np.ones(3), TowerSettings(dimensions=8, seen="allow").filled_in(steps))
     retriever = ClusterRetriever(tower, popularity, of_item, steps)
-    views, none = np.array([[0, 4, 3, 0], [5, -1, -1, -1]], np.int32), np.zeros((2, 0), np.int32)
-    scores = retriever.catalogue_scores(views, none).numpy()
+    views = np.array([[0, 4, 3, 0], [5, -1, -1, -1]], np.int32)
+    scores = all_scores(retriever, views)
 
     clusters = np.where(views < 0, -1, of_item[views])
-    expected = Retriever(tower, np.ones(3)).catalogue_scores(clusters, none)
+    expected = all_scores(Retriever(tower, np.ones(3)), clusters)
     summed = np.log(np.exp(scores).reshape(2, 4, 3).sum(1))
     np.testing.assert_allclose(summed, expected, atol=1e-4)
     # Item 0 is the least popular of its cluster, but was just viewed.

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import tfseqrec
-from tests.building import frame_of, log_of, untrained_run
+from tests.building import all_scores, frame_of, log_of, untrained_run
 from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.errors import RunError
 from tfseqrec.workflow import saved
@@ -51,7 +51,7 @@ def test_a_moved_run_answers_exactly_as_the_fitted_model(shop_model, shop_histor
 def test_every_kind_of_tower_comes_back(tmp_path, log, settings):
     stages = untrained_run(tmp_path, log, **settings), saved.SavedRun(tmp_path).stage()
     views = np.array([[3, 1, 2], [5, -1, -1]], np.int32)
-    np.testing.assert_array_equal(*(s.retriever.catalogue_scores(views, views) for s in stages))
+    np.testing.assert_array_equal(*(all_scores(s.retriever, views) for s in stages))
 
 
 @pytest.mark.parametrize("settings", [{}, {"cluster_by": "brand"}])

@@ -25,7 +25,7 @@ class Replay:
         steps: Old and new.
         is_new: `[steps]` bool.
         context: How many steps before a sequence's first new one stay with it.
-        old_per_new: The size of the sample, for each new step.
+        old_per_new: The size of the sample, for each new step. None takes every old one.
         most: Context and sample shrink to keep an epoch to about this many steps.
     """
 
@@ -34,7 +34,7 @@ class Replay:
         steps: Steps,
         is_new: np.ndarray,
         context: int,
-        old_per_new: float,
+        old_per_new: float | None,
         most: float = math.inf,
     ) -> None:
         self._steps, ends = steps, np.cumsum(steps.lengths)
@@ -49,7 +49,8 @@ class Replay:
         self._heads = steps.lengths.copy()
         self._heads[grown] -= self._tails
         room = max(most - self._tails.sum(), 0)
-        self._sampled = int(min(old_per_new * len(new), self._heads.sum(), room))
+        wanted = math.inf if old_per_new is None else old_per_new * len(new)
+        self._sampled = int(min(wanted, self._heads.sum(), room))
 
     def __len__(self) -> int:
         return int(self._tails.sum()) + self._sampled

@@ -47,8 +47,14 @@ def each_case(
 
 def tower_ranks(retriever: Retriever, item_ids: np.ndarray) -> Callable[[Cases], np.ndarray]:
     """A function that gives each target's rank `[cases]` in the whole catalogue."""
-    inputs = [_ROWS, _ROWS, tf.TensorSpec([None], tf.int32)]
-    scores = tf.function(retriever.catalogue_scores, inputs, autograph=False)
+    taste_of = tf.function(retriever.taste, autograph=False).get_concrete_function(_ROWS)
+    tastes = tf.nest.map_structure(
+        lambda part: None if part is None else tf.TensorSpec(part.shape, part.dtype),
+        taste_of.structured_outputs,
+    )
+    scores = tf.function(retriever.catalogue_scores, autograph=False).get_concrete_function(
+        tastes, _ROWS, tf.TensorSpec([None], tf.int32)
+    )
     width = None if retriever.excludes_seen else retriever.network.history_length
 
     def ask(batch: Batch) -> np.ndarray:
@@ -57,7 +63,8 @@ def tower_ranks(retriever: Retriever, item_ids: np.ndarray) -> Callable[[Cases],
         is_first[batch.targets[batch.targets != NO_ITEM]] = True
         first, rest = (np.flatnonzero(marks).astype(np.int32) for marks in (is_first, ~is_first))
         others = (rest[at : at + _ITEMS_AT_ONCE] for at in range(0, len(rest), _ITEMS_AT_ONCE))
-        parts = (viewed(scores(batch.views, batch.orders, items)) for items in (first, *others))
+        taste, seen = taste_of(tf.constant(batch.views)), tf.concat([batch.views, batch.orders], 1)
+        parts = (viewed(scores(taste, seen, tf.constant(items))) for items in (first, *others))
         columns = np.where(batch.targets == NO_ITEM, NO_ITEM, first.searchsorted(batch.targets))
         return ranks_of(next(parts), columns, parts)
 

@@ -9,7 +9,7 @@ import tf_keras as keras
 from tfseqrec.retrieval.initializers import initializer
 from tfseqrec.retrieval.settings import KERNEL_WIDTH
 from tfseqrec.retrieval.stream import Noise, earlier
-from tfseqrec.tensors import product
+from tfseqrec.tensors import product, silu
 
 
 def rms_normalized(values: tf.Tensor) -> tf.Tensor:
@@ -149,4 +149,4 @@ class ConvEncoder(keras.layers.Layer):
 
 def _gated(values: tf.Tensor) -> tf.Tensor:
     signal, gate = tf.split(values, 2, -1)
-    return signal * gate * tf.sigmoid(gate)
+    return signal * silu(gate)

@@ -70,19 +70,16 @@ class Retriever(tf.Module):
         scores += tf.linalg.matvec(is_recent, self._return_bonus(taste))
         return tf.where(taste.is_cold[:, None], self.popularity.at(items), scores)
 
-    def catalogue_scores(
-        self, views: tf.Tensor, orders: tf.Tensor, items: tf.Tensor | None = None
-    ) -> tf.Tensor:
-        """`[batch, items]`, as `scores` gives them, with `MASKED` for items never offered.
+    def catalogue_scores(self, taste: Taste, seen: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        """`[batch, n]` as `scores` gives them, for the same ascending `items` `[n]` in every row.
 
-        Ascending `items` `[n]` keep the columns to a part of the catalogue.
+        A tower that never offers what is `seen` `[batch, any]` gives it `MASKED`.
         """
-        taste, items = self.taste(views), tf.range(self.item_count) if items is None else items
         cold = tf.where(taste.is_cold)
         popularity = tf.tile(self.popularity.at(items)[None], [tf.size(cold), 1])
         scores = tf.tensor_scatter_nd_update(self._shared_scores(taste, items), cold, popularity)
         if self.excludes_seen:
-            seen = _columns(tf.concat([views, orders], 1), items)
+            seen = _columns(seen, items)
             masks = tf.where(seen == NO_ITEM, np.inf, MASKED)
             return tf.tensor_scatter_nd_min(scores, cells(seen), masks)
         return added(scores, _columns(taste.recent, items), self._return_bonus(taste))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tfseqrec.errors import SettingsError
+from tfseqrec.retrieval.stopping import PATIENCE
 from tfseqrec.settings import Settings, setting
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class TowerSettings(Settings):
     content: bool | None = setting(
         None,
         "Learn item vectors from attributes and title words as well as ids, and so recommend "
-        "listed items that have no event. Default: yes.",
+        "listed items that have no event. Default: yes, unless --head=dot.",
     )
     dropout: float | None = setting(
         None, "Dropout rate in the encoder. Default: from the log and the width.", 0, 0.9
@@ -186,7 +187,7 @@ class TowerSettings(Settings):
     @property
     def patience(self) -> int:
         """The fewest rounds without a gain that end training. A deep, wide tower gains slowly."""
-        return 5 if self.mixing and self.width > _WIDTH else 2
+        return 5 if self.mixing and self.width > _WIDTH else PATIENCE
 
     @property
     def is_glorot(self) -> bool:

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-MAX_EPOCHS = 60
+MAX_EPOCHS, PATIENCE = 60, 2
 # An epoch of a tiny log is too few steps to judge by, and one of a huge log too many to wait for.
 _PATIENCE_STEPS, _ROUND_EVENTS = 100, 4_000_000
 # A validation score must rise by this share to count as better.
@@ -14,7 +14,7 @@ _WORTHWHILE_GAIN = 0.01
 class Plateau:
     """Says when scores, one a round, have stopped rising."""
 
-    least_patience: int = 2
+    least_patience: int = PATIENCE
     round: int = 0
     best_round: int = 0
     best: float = -math.inf
@@ -48,9 +48,7 @@ class Course:
         return cls(epoch, epoch, epoch * epochs, 0, Plateau())
 
     @classmethod
-    def validated(
-        cls, epoch: int, batch_size: int, most_events: float, patience: int = 2
-    ) -> "Course":
+    def validated(cls, epoch: int, batch_size: int, most_events: float, patience: int) -> "Course":
         """Within `most_events`, but never less than one epoch."""
         length = math.ceil(epoch / math.ceil(epoch * batch_size / _ROUND_EVENTS))
         end = int(max(epoch, min(MAX_EPOCHS * epoch, most_events / batch_size)))

@@ -51,13 +51,13 @@ class _Update(NamedTuple):
     """How a tower continues."""
 
     epochs: int
-    old_per_new: float
+    old_per_new: float | None
     pace: float
 
 
 _AFTER_NEWS = _Update(epochs=4, old_per_new=2, pace=1)
 # Last items are no newer than the rest, and repeating them with their histories only overfits.
-_AFTER_A_FEW_LAST_ITEMS = _Update(epochs=1, old_per_new=1e9, pace=0.3)
+_AFTER_A_FEW_LAST_ITEMS = _Update(epochs=1, old_per_new=None, pace=0.3)
 
 
 class Towers:
