@@ -8,7 +8,7 @@ resources:
   - kubernetes/storage.yaml
 images:
   # Any image from docker/ fits: they take the same flags.
-  - {name: tfseqrec-server, newName: tfseqrec-embedded, newTag: "0.3.0"}
+  - {name: tfseqrec-server, newName: tfseqrec-embedded, newTag: "0.4.0"}
 configMapGenerator:
   # Its name carries a hash, so editing a config rolls out new pods.
   - name: tfseqrec-config

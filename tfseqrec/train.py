@@ -29,7 +29,7 @@ class TrainFiles(Settings):
         None, "A log to test on in place of the newest events. It is never trained on."
     )
     run_dir: str | None = setting(
-        None, "Folder for metrics.json and TensorBoard. Default: a new one under runs/."
+        None, "Folder for the model, report and metrics. Default: a new one under runs/."
     )
     export_dir: str = setting("saved_models", "Folder that gets the versions 1/, 2/ and so on.")
     warm_start: str | None = setting(

@@ -7,9 +7,9 @@ from tfseqrec.ranking import linear
 from tfseqrec.ranking.settings import GROUPS, RankerSettings
 
 
-def scores(log, views, items):
+def scores(log, views, items, group="linear"):
     rows = (tf.constant([row], tf.int32) for row in (views, items))
-    return linear.LinearModel(log).scores(*rows)[0].numpy() / 10
+    return linear.linear_models(log, [group])[group].scores(*rows)[0].numpy() / 10
 
 
 def test_scores_are_those_of_a_ridge_regression_of_each_item_on_the_others():
@@ -35,7 +35,29 @@ def test_an_endless_sequence_is_counted_in_pieces(monkeypatch):
     assert (scores(log_of(["abcd"]), [0], [1, 2])[:, 0] > 0).tolist() == [True, False]
 
 
-def test_short_histories_go_without_it_unless_it_is_asked_for():
-    assert set(GROUPS) - set(RankerSettings().for_histories_of(3).ranker_inputs) == {"linear"}
-    assert RankerSettings().for_histories_of(40).ranker_inputs == GROUPS
-    assert RankerSettings(ranker_inputs="linear").for_histories_of(3).ranker_inputs == ("linear",)
+def test_spans_are_a_stiffer_regression_one_on_spells_and_the_shares_that_follow(monkeypatch):
+    monkeypatch.setattr(linear, "_SPELL", 2)
+    broad, spells, followers = np.moveaxis(
+        scores(log_of(["abcb", "ab"] * 10), [0], [1, 2], "spans").reshape(2, 4, 3), 2, 0
+    )
+    # 20 sequences have a and b, and 10 have c too.
+    on_a_for_b = np.linalg.solve([[2020, 10], [10, 2010]], [20, 10])[0]
+    assert broad[0] == pytest.approx([on_a_for_b] * 4, rel=2e-3)
+    # No spell has both a and c, so beside b, a speaks against c.
+    assert spells[1, 0] == pytest.approx(np.linalg.solve([[220, 20], [20, 230]], [0, 10])[0], 2e-3)
+    assert followers[:, 0] == pytest.approx([10 * (20 + 10 / 3) / 23, 10 * (10 / 2) / 23], 2e-3)
+
+
+def test_the_share_of_views_that_the_models_have_room_for(monkeypatch):
+    monkeypatch.setattr(linear, "_MOST_ITEMS", 2)
+    assert linear.PopularViews(log_of(["rab", "ab"])).share == 0.8
+
+
+@pytest.mark.parametrize(
+    ("history", "share", "left_out"),
+    [(3, 1.0, {"linear", "spans"}), (40, 0.2, {"spans"}), (40, 0.9, set())],
+)
+def test_they_are_left_out_where_they_add_little_unless_asked_for(history, share, left_out):
+    assert set(GROUPS) - set(RankerSettings().suited_to(history, share).ranker_inputs) == left_out
+    asked = RankerSettings(ranker_inputs="spans")
+    assert asked.suited_to(history, share) == asked

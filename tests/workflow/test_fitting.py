@@ -28,7 +28,7 @@ def test_metrics_json_has_both_stages_and_the_baselines(shop_model, shop_run):
     assert gain["mean"] == pytest.approx(test["final"]["mrr@20"] - test["retrieval"]["mrr@20"])
     assert 0 < gain["low"] < gain["mean"] < gain["high"]
     assert len(metrics["ranker"]["validation"]["importance"]) == len(GROUPS)
-    assert metrics["seconds"]["retrieval"] > 0 and metrics["format_version"] == 3
+    assert metrics["seconds"]["retrieval"] > 0 and metrics["format_version"] == 4
     assert f"{test['final']['mrr@20']:.4f}" in summary(metrics)
 
 

@@ -1,6 +1,6 @@
 """The ranker's inputs. Training, evaluation and the export all compute them with these ops."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.ranking.behaviour import COUNT_AND_REPEATS, PRIOR_EVENTS, Behaviour
-from tfseqrec.ranking.linear import LinearModel
+from tfseqrec.ranking.linear import LinearModels
 from tfseqrec.ranking.settings import Group
 from tfseqrec.ranking.visits import habits, length, visits
 from tfseqrec.retrieval.query import latest_visits
@@ -56,7 +56,7 @@ class Featurizer(tf.Module):
         content: `[items, dimensions]` from the items' attributes; there may be no dimension.
         labels: `[items, attributes]` codes that no two attributes share, or -1.
         groups: Features that need any other group are left out.
-        linear: For the group of that name.
+        linear: The models of those groups that have any.
     """
 
     def __init__(
@@ -66,10 +66,10 @@ class Featurizer(tf.Module):
         content: Table,
         labels: Table,
         groups: Sequence[Group],
-        linear: LinearModel | None = None,
+        linear: Mapping[str, LinearModels],
     ) -> None:
         super().__init__()
-        self.behaviour, self.content, self._linear = behaviour, content, linear
+        self.behaviour, self.content, self._linear = behaviour, content, dict(linear)
         self._vectors, self._labels, self.groups = vectors, labels, tuple(groups)
 
     def __call__(self, lists: Lists) -> tuple[RankerInputs, list[set[str]]]:
@@ -118,8 +118,10 @@ class Featurizer(tf.Module):
         leaders = _leaders(lists.scores, is_seen, vectors)
         yield {"list"}, [tf.matmul(vectors, leaders, transpose_b=True), *_doubt(lists, is_seen)]
         yield {"surroundings"}, self._surroundings(lists.items, vectors, recent, leaders[:, 1:2])
-        if self._linear:
-            yield {"linear"}, [self._linear.scores(lists.views, lists.items)]
+        if models := self._linear.get("linear"):
+            yield {"linear"}, [models.scores(lists.views, lists.items)]
+        if models := self._linear.get("spans"):
+            yield {"spans"}, [tf.asinh(models.scores(lists.views, lists.items))]
 
     def _covisits(self, items: tf.Tensor, recent: tf.Tensor) -> list[tf.Tensor]:
         """`[batch, candidates, several]` from the counts, and the same from the trends."""

@@ -1,4 +1,6 @@
-"""A linear item-to-item model (EASE, Steck 2019), for taste that is older than the tower reads."""
+"""Linear item-to-item models, for taste that is older or broader than the tower reads."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.linalg
@@ -8,52 +10,105 @@ import tensorflow as tf
 from tfseqrec.data import arrays
 from tfseqrec.data.cases import NO_ITEM
 from tfseqrec.data.log import EventLog
+from tfseqrec.ranking.behaviour import PRIOR_EVENTS
 from tfseqrec.ranking.covisits import newest_views
 from tfseqrec.tensors import Table
 
 # Fitting takes the cube of this many steps, and the weights its square in memory.
 _MOST_ITEMS = 4096
-_RIDGE = 500.0
 # A sequence costs the square of its length, so a longer one is counted as several.
 _LONGEST_SEQUENCE = 1000
-_HALF_LIVES = np.array([np.inf, 20, 3])
+_SPELL, _SOON = 40, 5
 _HISTORY = 200
 
 
-class LinearModel(tf.Module):
-    """Predicts whether a sequence of `log` has each popular item from the others that it has."""
+class PopularViews:
+    """The newest views of `log`, with each of the most viewed items numbered from 1.
+
+    Attributes:
+        number: `[items]` 0 for every other item.
+    """
 
     def __init__(self, log: EventLog) -> None:
-        super().__init__()
         counted = newest_views(log)
-        item, position = (arrays.selected(codes, counted) for codes in (log.item, log.position))
-        opens = np.diff(arrays.selected(log.sequence, counted), prepend=-1) != 0
-        sequence = np.cumsum(opens | (position % _LONGEST_SEQUENCE == 0))
+        item, self._sequence, self._position = (
+            arrays.selected(codes, counted) for codes in (log.item, log.sequence, log.position)
+        )
         views = np.bincount(item, minlength=len(log.item_ids))
         popular = np.argsort(-views, kind="stable")[:_MOST_ITEMS]
-        shape = sequence.max(initial=0) + 1, len(views)
-        has = scipy.sparse.csc_array((np.ones(len(item), bool), (sequence, item)), shape)
-        # Row and column 0 are for every other item.
-        row = np.zeros(len(views), np.int32)
-        row[popular] = np.arange(1, len(popular) + 1)
-        weights = np.pad(_fitted(has[:, popular].astype(np.float32)), (1, 0))
-        self._row, self._weights, self._size = Table(row), Table(weights.ravel()), len(weights)
+        self.number = np.zeros(len(views), np.int32)
+        self.number[popular] = np.arange(1, len(popular) + 1)
+        self._item, self._size = self.number[item], len(popular) + 1
+
+    @property
+    def share(self) -> float:
+        """Of the views, those of numbered items."""
+        return np.count_nonzero(self._item) / max(len(self._item), 1)
+
+    def regressions(self, span: int, ridge: float) -> np.ndarray:
+        """`[from, to]` predicts whether `span` views have an item from the others that they have.
+
+        This is EASE (Steck 2019).
+        """
+        opens = np.diff(self._sequence, prepend=-1) != 0
+        piece = np.cumsum(opens | (self._position % span == 0))
+        shape = piece.max(initial=0) + 1, self._size
+        has = scipy.sparse.csc_array((np.ones(len(piece), bool), (piece, self._item)), shape)
+        has = has[:, 1:].astype(np.float32)
+        together = (has.T @ has).toarray()
+        together[np.diag_indices_from(together)] += ridge
+        weights = scipy.linalg.inv(together, overwrite_a=True)
+        weights /= -np.diag(weights)
+        np.fill_diagonal(weights, 0)
+        return np.pad(weights.astype(np.float16), (1, 0))
+
+    def followers(self) -> np.ndarray:
+        """`[from, to]` how often ten views of an item are soon followed by another, by 1 / gap."""
+        sums = np.zeros((self._size, self._size), np.float32)
+        for gap in range(1, _SOON + 1):
+            earlier, later = self._item[:-gap], self._item[gap:]
+            is_pair = (self._sequence[:-gap] == self._sequence[gap:]) & (earlier != later)
+            np.add.at(sums, (earlier[is_pair], later[is_pair]), np.float32(10 / gap))
+        sums /= np.bincount(self._item, minlength=self._size)[:, None] + PRIOR_EVENTS
+        return np.pad(sums[1:, 1:].astype(np.float16), (1, 0))
+
+
+class LinearModels(tf.Module):
+    """Each of `weights` `[from, to]` summed over a history that fades with each of `half_lives`."""
+
+    def __init__(
+        self, views: PopularViews, weights: Sequence[np.ndarray], half_lives: Sequence[float]
+    ) -> None:
+        super().__init__()
+        self._number, self._size = Table(views.number), len(weights[0])
+        self._weights = Table(np.stack(weights, -1).reshape(-1, len(weights)))
+        fading = 10 * 0.5 ** (np.arange(_HISTORY) / np.array(half_lives)[:, None])
+        self._fading = fading.astype(np.float32)
+
+    @classmethod
+    def of_taste(cls, views: PopularViews) -> "LinearModels":
+        return cls(views, [views.regressions(_LONGEST_SEQUENCE, 500)], (np.inf, 20, 3))
+
+    @classmethod
+    def of_spans(cls, views: PopularViews) -> "LinearModels":
+        """What goes together broadly, within a spell of views, and soon after."""
+        weights = [views.regressions(_LONGEST_SEQUENCE, 2000), views.regressions(_SPELL, 200)]
+        return cls(views, [*weights, views.followers()], (np.inf, 20, 3, 0.5))
 
     def scores(self, views: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-        """`[batch, n, 3]` for `items` `[batch, n]`, as `views` `[batch, any]` fade at 3 rates."""
+        """`[batch, n, half-lives x models]` for `items` `[batch, n]`, after `views`."""
         views = views[:, :_HISTORY]
-        sources = tf.where(views == NO_ITEM, 0, self._row.at(views) * self._size)
-        weights = self._weights.at(self._row.at(items)[:, :, None] + sources[:, None])
-        fading = (0.5 ** (np.arange(_HISTORY)[:, None] / _HALF_LIVES)).astype(np.float32)
-        fading = tf.constant(10 * fading)[None, : tf.shape(views)[1]]
-        return tf.cast(weights, tf.float32) @ fading
+        batch, length, n = tf.shape(views)[0], tf.shape(views)[1], tf.shape(items)[1]
+        rates, models = len(self._fading), self._weights.shape[1]
+        sources = tf.where(views == NO_ITEM, 0, self._number.at(views) * self._size)
+        weights = self._weights.at(sources[:, :, None] + self._number.at(items)[:, None])
+        weights = tf.reshape(tf.cast(weights, tf.float32), [batch, length, n * models])
+        sums = tf.constant(self._fading)[None, :, :length] @ weights
+        sums = tf.transpose(tf.reshape(sums, [batch, rates, n, models]), [0, 2, 1, 3])
+        return tf.reshape(sums, [batch, n, rates * models])
 
 
-def _fitted(has: scipy.sparse.csc_array) -> np.ndarray:
-    """`[items, items]` ridge regressions of each column of `has` on the others."""
-    together = (has.T @ has).toarray()
-    together[np.diag_indices_from(together)] += _RIDGE
-    weights = scipy.linalg.inv(together, overwrite_a=True)
-    weights /= -np.diag(weights)
-    np.fill_diagonal(weights, 0)
-    return weights.astype(np.float16)
+def linear_models(log: EventLog, groups: Sequence[str]) -> dict[str, LinearModels]:
+    """Those of the feature `groups` that are linear models."""
+    makers = {"linear": LinearModels.of_taste, "spans": LinearModels.of_spans}
+    return {group: make(PopularViews(log)) for group, make in makers.items() if group in groups}

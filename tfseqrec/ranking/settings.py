@@ -21,6 +21,7 @@ Group = Literal[
     "list",
     "surroundings",
     "linear",
+    "spans",
 ]
 GROUPS: tuple[Group, ...] = get_args(Group)
 
@@ -28,11 +29,12 @@ GROUPS: tuple[Group, ...] = get_args(Group)
 @dataclasses.dataclass(frozen=True)
 class RankerSettings(Settings):
     ranker: Literal["mlp", "none"] = setting("mlp", "The second stage.")
-    ranker_loss: Literal["weighted_hinge", "dcg", "average_rank", "softmax"] = setting(
-        "weighted_hinge", "The listwise loss."
+    ranker_loss: Literal["softmax", "weighted_hinge", "dcg", "average_rank"] = setting(
+        "softmax", "The listwise loss."
     )
     ranker_inputs: tuple[Group, ...] = setting(
-        GROUPS, "Its groups of features. Given all, it skips linear if histories are short."
+        GROUPS,
+        "Its groups of features. Given all, it may skip linear and spans.",
     )
     ranker_layers: tuple[int, ...] = setting((64, 32), "Widths of its hidden layers.", 1, 4096)
     ranker_activation: Literal["silu", "relu"] = setting("silu", "Its hidden layers' activation.")
@@ -44,7 +46,11 @@ class RankerSettings(Settings):
     )
     candidates: int = setting(100, "How many candidates it reorders.", 20, 1000)
     neighbour_candidates: int = setting(
-        24, "The most candidates that come from co-visits and not from the tower.", 0, 1000
+        24,
+        "The most candidates that come from co-visits and not from the tower: a third of this, "
+        "rounded down, for each of the last three items.",
+        0,
+        1000,
     )
     force_ranker: bool = setting(False, "Ship the ranker even if validation shows no gain.")
 
@@ -52,11 +58,18 @@ class RankerSettings(Settings):
         """Features of orders would be dead weight for a log that has none."""
         return tuple(group for group in self.ranker_inputs if has_orders or group != "orders")
 
-    def for_histories_of(self, length: float) -> "RankerSettings":
-        """By default the linear model is left out where the other features see whole histories."""
-        if length > RECENT or self.ranker_inputs != GROUPS:
+    def suited_to(self, history: float, popular_share: float) -> "RankerSettings":
+        """By default, without the linear models that would not repay their time and memory.
+
+        Args:
+            history: A typical one's length. The other features see the whole of a short one.
+            popular_share: Of views, those of the items that linear models have room for.
+        """
+        if self.ranker_inputs != GROUPS:
             return self
-        return dataclasses.replace(self, ranker_inputs=tuple(g for g in GROUPS if g != "linear"))
+        useful = {"linear": history > RECENT, "spans": history > RECENT and popular_share > 0.5}
+        kept = tuple(group for group in GROUPS if useful.get(group, True))
+        return dataclasses.replace(self, ranker_inputs=kept)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -29,7 +29,7 @@ _USUAL = {
     """,
     "ranker": """
         ranker_learning_rate=0.001..0.02 ranker_l2=0.0000001..0.001
-        ranker_layers=32|64,32|128,64|512,256,128 ranker_loss=weighted_hinge|dcg|softmax
+        ranker_layers=32|64,32|128,64|512,256,128 ranker_loss=softmax|weighted_hinge|dcg
     """,
 }
 

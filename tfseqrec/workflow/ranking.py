@@ -11,6 +11,7 @@ from tfseqrec.evaluation.comparison import DECIDING_METRIC, compare_stages
 from tfseqrec.evaluation.ranks import ranker_examples, tower_ranks
 from tfseqrec.evaluation.report import change
 from tfseqrec.progress import Progress
+from tfseqrec.ranking.linear import PopularViews
 from tfseqrec.ranking.ranker import Ranker
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.ranking.training import Examples, fit_ranker, new_ranker
@@ -47,7 +48,7 @@ class RankerVerdict:
 
     @property
     def wants_more_lists(self) -> bool:
-        return bool(self.learnt) and self.report["training_cases"] < _AMPLE_LISTS
+        return self.report["training_cases"] < _AMPLE_LISTS
 
     def record(self) -> dict[str, Any]:
         """All of it as plain values and arrays."""
@@ -75,7 +76,8 @@ def judge_ranker(
 ) -> RankerVerdict:
     """Trains on most of `cases`, which `stage` has not seen, and judges on the other sequences."""
     typical_history = float(np.median(cases.log.position[cases.at]))
-    own, seed = settings.ranker.for_histories_of(typical_history), settings.tower.seed
+    own = settings.ranker.suited_to(typical_history, PopularViews(stage.log).share)
+    seed = settings.tower.seed
     featurizer = stage.featurizer(own, stage.catalogue)
     cases, examples = _sampled_lists(stage, SecondStage(own, featurizer, None), cases, settings)
     if not examples.feature_groups and not (

@@ -12,7 +12,7 @@ import filelock
 from tfseqrec.errors import RunError, SettingsError
 from tfseqrec.files import write_whole
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 BOARD, MODEL, CHECKPOINTS = "tensorboard", "model", "checkpoints"
 _PLAN, METRICS, _LOCK = "run.json", "metrics.json", ".lock"
 

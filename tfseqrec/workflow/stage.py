@@ -15,7 +15,7 @@ from tfseqrec.errors import DataError, ExportError
 from tfseqrec.evaluation.ranks import each_case
 from tfseqrec.ranking.behaviour import Behaviour
 from tfseqrec.ranking.features import Featurizer
-from tfseqrec.ranking.linear import LinearModel
+from tfseqrec.ranking.linear import linear_models
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.retrieval.retriever import Retriever
 from tfseqrec.retrieval.tower import Tower
@@ -55,9 +55,9 @@ class Stage:
             Behaviour(self.log, viewed(self.retriever.vectors.whole())),
             self.retriever.vectors,
             content,
-            Table(self.attributes.primary.whole().numpy()[:, places]),
+            Table(viewed(self.attributes.primary.whole())[:, places]),
             settings.inputs_given(has_orders=bool(self.log.order_events)),
-            LinearModel(self.log) if "linear" in settings.ranker_inputs else None,
+            linear_models(self.log, settings.ranker_inputs),
         )
 
     def scorer(self, index: Index, second: SecondStage | None = None) -> Scorer:
