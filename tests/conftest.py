@@ -8,6 +8,9 @@ import pytest
 import tfseqrec
 from tfseqrec.simulation.shop import simulate_shop
 
+# Tracing makes objects by the million, and collecting every 700 takes a twentieth of the time.
+gc.set_threshold(50_000)
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqrec
-from tests.building import all_scores
+from tests.building import all_scores, only_signatures
 from tfseqrec.data.packing import Steps
 from tfseqrec.errors import SettingsError
 from tfseqrec.retrieval.retriever import Retriever
@@ -41,6 +41,7 @@ def model(log):
     return tfseqrec.fit(log, tfseqrec.load(test), quiet=True, **settings)
 
 
+@only_signatures("recommend_packed", "similar_packed")
 def test_the_export_answers_with_the_items_of_the_next_cluster(model, tmp_path):
     assert model.tower.items.own.table.shape[0] == model.metrics["index"]["clusters"] == KINDS
     assert model.ranker is not None

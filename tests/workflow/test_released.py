@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tfseqrec
+from tests.building import only_signatures
 from tfseqrec.ranking.settings import RankerSettings
 from tfseqrec.workflow.archives import read_archive, write_archive
 from tfseqrec.workflow.saved import SavedRun
@@ -29,6 +30,7 @@ def check_answers(model, run):
         assert now.source == then["source"]
 
 
+@only_signatures("recommend_packed")
 def test_it_answers_as_it_did_and_so_does_a_new_export(run, tmp_path):
     model = tfseqrec.open_run(run)
     check_answers(model, run)
@@ -43,7 +45,7 @@ def test_a_warm_start_continues_it_and_keeps_its_ranker(run, tmp_path):
     )
     decay = earlier.metrics["settings"].get("ranker_weight_decay", 0)
     activation = earlier.metrics["settings"].get("ranker_activation", "relu")
-    same = {"ranker_weight_decay": decay, "ranker_activation": activation}
+    same = {"ranker_weight_decay": decay, "ranker_activation": activation, "baselines": ()}
     model = tfseqrec.fit(log, warm_start=run, run_dir=tmp_path, epochs=1, quiet=True, **same)
     stored = SavedRun(tmp_path)
     assert stored.settings.ranker == earlier.settings.ranker
