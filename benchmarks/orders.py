@@ -33,7 +33,9 @@ def main():
         log = tfseqrec.load(*files, view_events="view")
     is_test = log.age < 0.1
     cases, found = Cases.among(log, is_test, "view"), []
-    for inputs in ([group for group in GROUPS if group != "orders"], GROUPS):
+    # The default, given all groups, would choose these two for itself in one arm alone.
+    groups = [group for group in GROUPS if group not in ("linear", "spans")]
+    for inputs in ([group for group in groups if group != "orders"], groups):
         model = tfseqrec.fit(
             log.where(~is_test), log.where(is_test), ranker_inputs=inputs, epochs=4
         )

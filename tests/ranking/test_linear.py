@@ -48,6 +48,20 @@ def test_spans_are_a_stiffer_regression_one_on_spells_and_the_shares_that_follow
     assert followers[:, 0] == pytest.approx([10 * (20 + 10 / 3) / 23, 10 * (10 / 2) / 23], 2e-3)
 
 
+def test_spans_fade_with_four_half_lives():
+    log = log_of(["abcb", "ab"] * 10)
+    alone, behind = (scores(log, views, [1], "spans").reshape(4, 3) for views in ([0], [-1, 0]))
+    fading = [[1], [0.5 ** (1 / 20)], [0.5 ** (1 / 3)], [0.25]]
+    assert alone.all() and behind == pytest.approx(alone * fading, rel=1e-5)
+
+
+def test_a_large_batch_that_is_read_in_parts_gets_the_same_scores(monkeypatch):
+    asked = log_of(["abcb", "abd"] * 10), [0, 1, 2, 3, 1], [1, 2, 3], "spans"
+    whole = scores(*asked)
+    monkeypatch.setattr(linear, "_MOST_PAIRS", 6)
+    assert whole.all() and scores(*asked) == pytest.approx(whole, rel=1e-5)
+
+
 def test_the_share_of_views_that_the_models_have_room_for(monkeypatch):
     monkeypatch.setattr(linear, "_MOST_ITEMS", 2)
     assert linear.PopularViews(log_of(["rab", "ab"])).share == 0.8

@@ -150,6 +150,8 @@ def test_only_the_automatic_index_turns_exact_where_scann_cannot_reach_its_recal
     assert model.with_index("auto").metrics["index"]["kind"] == "exact"
     with pytest.raises(ExportError, match=r"only 90\.0%"):
         model.with_index("scann")
+    model.metrics["settings"]["index_recall"] = 0.8
+    assert model.with_index("scann").metrics["settings"]["index_recall"] == 0.8
 
 
 def test_an_export_with_scann_holds_the_item_vectors_once():

@@ -79,6 +79,11 @@ def test_the_evaluator_reports_what_the_model_answers(given_test):
     assert given_test.metrics["test"]["final"]["mrr@20"] == pytest.approx(np.mean(earned))
 
 
+def test_the_settings_on_record_name_the_groups_that_the_ranker_has(given_test):
+    left_out = set(GROUPS) - set(given_test.metrics["settings"]["ranker_inputs"])
+    assert left_out == {"orders", "linear", "spans"}
+
+
 def test_other_test_events_give_the_same_model(given_test):
     swapped = log_of(walks(2, 40) + 100, prefix="t")
     other = tfseqrec.fit(log_of(walks(0, 700)), swapped, epochs=2, force_ranker=True, quiet=True)

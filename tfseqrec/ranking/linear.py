@@ -1,5 +1,6 @@
 """Linear item-to-item models, for taste that is older or broader than the tower reads."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +21,8 @@ _MOST_ITEMS = 4096
 _LONGEST_SEQUENCE = 1000
 _SPELL, _SOON = 40, 5
 _HISTORY = 200
+# A large batch is read a few views at a time, to gather no more pairs of items than this at once.
+_MOST_PAIRS = 4_000_000
 
 
 class PopularViews:
@@ -45,22 +48,18 @@ class PopularViews:
         """Of the views, those of numbered items."""
         return np.count_nonzero(self._item) / max(len(self._item), 1)
 
-    def regressions(self, span: int, ridge: float) -> np.ndarray:
-        """`[from, to]` predicts whether `span` views have an item from the others that they have.
+    @functools.cached_property
+    def in_sequences(self) -> np.ndarray:
+        return self.together(_LONGEST_SEQUENCE)
 
-        This is EASE (Steck 2019).
-        """
+    def together(self, span: int) -> np.ndarray:
+        """`[item, item]` how many runs of `span` views have both. Row 0 is item number 1."""
         opens = np.diff(self._sequence, prepend=-1) != 0
         piece = np.cumsum(opens | (self._position % span == 0))
         shape = piece.max(initial=0) + 1, self._size
         has = scipy.sparse.csc_array((np.ones(len(piece), bool), (piece, self._item)), shape)
         has = has[:, 1:].astype(np.float32)
-        together = (has.T @ has).toarray()
-        together[np.diag_indices_from(together)] += ridge
-        weights = scipy.linalg.inv(together, overwrite_a=True)
-        weights /= -np.diag(weights)
-        np.fill_diagonal(weights, 0)
-        return np.pad(weights.astype(np.float16), (1, 0))
+        return (has.T @ has).toarray()
 
     def followers(self) -> np.ndarray:
         """`[from, to]` how often ten views of an item are soon followed by another, by 1 / gap."""
@@ -71,6 +70,16 @@ class PopularViews:
             np.add.at(sums, (earlier[is_pair], later[is_pair]), np.float32(10 / gap))
         sums /= np.bincount(self._item, minlength=self._size)[:, None] + PRIOR_EVENTS
         return np.pad(sums[1:, 1:].astype(np.float16), (1, 0))
+
+
+def _regressions(together: np.ndarray, ridge: float) -> np.ndarray:
+    """`[from, to]` predicts each item from the others that come with it: EASE (Steck 2019)."""
+    together = np.copy(together)
+    together[np.diag_indices_from(together)] += ridge
+    weights = scipy.linalg.inv(together, overwrite_a=True)
+    weights /= -np.diag(weights)
+    np.fill_diagonal(weights, 0)
+    return np.pad(weights.astype(np.float16), (1, 0))
 
 
 class LinearModels(tf.Module):
@@ -87,12 +96,15 @@ class LinearModels(tf.Module):
 
     @classmethod
     def of_taste(cls, views: PopularViews) -> "LinearModels":
-        return cls(views, [views.regressions(_LONGEST_SEQUENCE, 500)], (np.inf, 20, 3))
+        return cls(views, [_regressions(views.in_sequences, 500)], (np.inf, 20, 3))
 
     @classmethod
     def of_spans(cls, views: PopularViews) -> "LinearModels":
         """What goes together broadly, within a spell of views, and soon after."""
-        weights = [views.regressions(_LONGEST_SEQUENCE, 2000), views.regressions(_SPELL, 200)]
+        weights = [
+            _regressions(views.in_sequences, 2000),
+            _regressions(views.together(_SPELL), 200),
+        ]
         return cls(views, [*weights, views.followers()], (np.inf, 20, 3, 0.5))
 
     def scores(self, views: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
@@ -101,9 +113,19 @@ class LinearModels(tf.Module):
         batch, length, n = tf.shape(views)[0], tf.shape(views)[1], tf.shape(items)[1]
         rates, models = len(self._fading), self._weights.shape[1]
         sources = tf.where(views == NO_ITEM, 0, self._number.at(views) * self._size)
-        weights = self._weights.at(sources[:, :, None] + self._number.at(items)[:, None])
-        weights = tf.reshape(tf.cast(weights, tf.float32), [batch, length, n * models])
-        sums = tf.constant(self._fading)[None, :, :length] @ weights
+        targets, fading = self._number.at(items), tf.constant(self._fading)[None, :, :length]
+        step = tf.maximum(_MOST_PAIRS // tf.maximum(batch * n, 1), 1)
+
+        def add_views(start: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            part = sources[:, start : start + step]
+            weights = tf.cast(self._weights.at(part[:, :, None] + targets[:, None]), tf.float32)
+            weights = tf.reshape(weights, [batch, tf.shape(part)[1], n * models])
+            return start + step, sums + fading[:, :, start : start + step] @ weights
+
+        begun = tf.constant(0), tf.zeros([batch, rates, n * models])
+        _, sums = tf.while_loop(
+            lambda start, _: start < length, add_views, begun, parallel_iterations=1
+        )
         sums = tf.transpose(tf.reshape(sums, [batch, rates, n, models]), [0, 2, 1, 3])
         return tf.reshape(sums, [batch, n, rates * models])
 
@@ -111,4 +133,7 @@ class LinearModels(tf.Module):
 def linear_models(log: EventLog, groups: Sequence[str]) -> dict[str, LinearModels]:
     """Those of the feature `groups` that are linear models."""
     makers = {"linear": LinearModels.of_taste, "spans": LinearModels.of_spans}
-    return {group: make(PopularViews(log)) for group, make in makers.items() if group in groups}
+    if not (wanted := [group for group in makers if group in groups]):
+        return {}
+    views = PopularViews(log)
+    return {group: makers[group](views) for group in wanted}

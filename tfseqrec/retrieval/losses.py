@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfseqrec.tensors import MASKED, product
+from tfseqrec.tensors import MASKED, cells, product
 
 # exp(60) times any weight and count of negatives still fits a float32.
 _LARGEST_LEAD = 60.0
@@ -29,9 +29,8 @@ class Negatives(NamedTuple):
         if self.banned is not None:
             values = tf.where(self.banned, floor, values)
         columns = self.banned_columns
-        rows = tf.broadcast_to(tf.range(tf.shape(columns)[0])[:, None], tf.shape(columns))
-        cells = tf.stack([rows, tf.maximum(columns, 0)], -1)
-        return tf.tensor_scatter_nd_min(values, cells, tf.where(columns >= 0, floor, np.inf))
+        floors = tf.where(columns >= 0, floor, np.inf)
+        return tf.tensor_scatter_nd_min(values, cells(columns), floors)
 
 
 # Queries `[steps, dimensions]`, target scores `[steps]`, negatives, and the scores

@@ -98,7 +98,7 @@ class Fit:
             "index": index.description,
             "data": {"dropped": dict(self._split.log.dropped), **self._split.summary()},
             "devices": training_devices(),
-            "settings": settings.flat(),
+            "settings": settings.flat() | verdict.learnt.get("settings", {}),
             "seconds": journal.seconds,
         }
         journal.show(lambda board: _show_results(board, stage, metrics))

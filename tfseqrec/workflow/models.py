@@ -54,7 +54,9 @@ class Model(Caller):
 
     def with_index(self, index: str, **settings: Any) -> "Model":
         """The same model behind another index, such as "exact" for a GPU server."""
-        chosen = IndexSettings(index, **settings)  # type: ignore[arg-type]
+        given = {"index": index, **settings}
+        own = IndexSettings.picked_from(self.metrics["settings"])
+        chosen = IndexSettings(**own.defaults_for(given) | given)
         scorer = self._scorer.with_index(self._stage.index(chosen, for_export=True))
         changed = {
             "index": scorer.index.description,
@@ -85,7 +87,7 @@ class Model(Caller):
     def export(self, export_dir: str | Path) -> Path:
         """Publishes a SavedModel as the next version in `export_dir`, and returns its folder."""
         samples = self.item_ids[self._scorer.stock.popular.whole().numpy()[:3]]
-        return publish(self._functions, self.description, samples, Path(export_dir))
+        return publish(self._functions, self.description, samples, Path(export_dir).expanduser())
 
 
 def _test_record(metrics: dict[str, Any]) -> dict[str, Any] | None:
@@ -114,7 +116,7 @@ class Export(Caller):
     """
 
     def __init__(self, path: str | Path) -> None:
-        self.path = newest_version(Path(path))
+        self.path = newest_version(Path(path).expanduser())
         self.description = read_description(self.path)
         self.view_events, self.order_events = (
             tuple(self.description.get(name, ())) for name in ("view_events", "order_events")
