@@ -22,6 +22,15 @@ FORMS = {
     "spaces": (CSV.replace(",", " "), {}),
     "named separator": (CSV.replace(",", "~"), {"separator": "~"}),
     "padding": (CSV.replace(",", ", "), {}),
+    "aligned quotes": (CSV.replace(",007,", ',  "007",').replace(",7,", ',    "7"  ,'), {}),
+    "cells of several lines": (
+        CSV.replace("\n", ',"Warm and soft\nMade of wool\nWash it cold\nDry it flat"\n').replace(
+            '"Warm and soft\nMade of wool\nWash it cold\nDry it flat"', "note", 1
+        ),
+        {},
+    ),
+    "title of several lines": ('"Clicks\nby user",,\n' + CSV, {}),
+    "header of several lines": (CSV.replace("user_id", '"User\nID"'), {}),
     "byte-order mark": ("\ufeff" + CSV.replace("\n", "\r\n"), {}),
     "mixed line ends": (CSV.replace("\n", "\r\n", 2), {}),
     "title": ("Clicks, by user\n\n" + CSV, {}),
@@ -35,6 +44,7 @@ FORMS = {
     "repeated header": (CSV.replace("\n6", "\nuser_id,item_id,timestamp\n6"), {}),
     "gzip": (gzip.compress(CSV.encode()), {}),
     "utf-16": (CSV.encode("utf-16"), {"encoding": "utf-16"}),
+    "json array": (FRAME.to_json(orient="records"), {}),
     "parquet": (FRAME.to_parquet(), {}),
     "json lines": (FRAME.to_json(orient="records", lines=True), {}),
     "nested json lines": (
@@ -85,11 +95,32 @@ def test_folders_and_patterns_join_files_in_name_order(tmp_path, histories):
     (tmp_path / "b.csv").write_text("user,item\n1,B\n")
     (tmp_path / "a[1].csv").write_text("User;Item\n1;A\n")
     (tmp_path / "_SUCCESS").touch()
+    for hidden in (".ipynb_checkpoints", "_temporary"):
+        (tmp_path / hidden).mkdir()
+        (tmp_path / hidden / "b.csv").write_text("user,item\n1,B\n")
     for source in (tmp_path, tmp_path / "*.csv"):
         assert histories(read_log(source)) == {"1": ["A", "B"]}
     (tmp_path / "c.csv").write_text("item,user\nC,1\n")
     with pytest.raises(DataError, match=r"c\.csv .* different columns"):
         read_log(tmp_path)
+
+
+def test_an_id_is_the_same_in_files_that_pandas_wrote_with_and_without_gaps(tmp_path, histories):
+    (tmp_path / "a.csv").write_text("user,item\n17850,A\n")
+    (tmp_path / "b.csv").write_text("user,item\n17850.0,B\n,C\n")
+    assert histories(read_log(tmp_path)) == {"17850": ["A", "B"]}
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_strings_in_json_keep_their_spelling(read_text, histories, nested):
+    user = "E621E1F8-C36C-495A-93FC-0C247A3E6E5F"
+    events = [
+        {"item": "10-11-12", "date": "03-01-2024"},
+        {"item": "10-11-13", "date": "02-02-2024"},
+    ]
+    rows = [{"events": events}] if nested else events
+    text = "".join(json.dumps({"user": user, **row}) + "\n" for row in rows)
+    assert histories(read_text(text, time_format="month_first")) == {user: ["10-11-13", "10-11-12"]}
 
 
 def test_a_first_row_of_words_is_not_taken_for_a_header(read_text, histories):
@@ -114,6 +145,8 @@ def test_a_first_row_of_words_is_not_taken_for_a_header(read_text, histories):
         ("5,A,9\n" + "1,B\n" * 9, {"user_column": 1, "item_column": 2}, "line 2"),
         ("Clicks\n" + BODY, POSITIONS, "fewer than 3 values on line 1"),
         ('user,item\n1,"A\n1,B\n', {}, "quote"),
+        ('user,item\n1,"A\n' + f"1,{'B' * 2000}\n" * 99, {}, "quote"),
+        ("user,item,ts\n1,A,1.70929E+12\n1,B,1.7093E+12\n", {}, "a time that was rounded"),
         ("user,item\n1,é\n".encode("latin-1"), {}, "--encoding"),
         (gzip.compress(CSV.encode())[:-12], {}, "cannot be read"),
         (FRAME.to_parquet()[:-12], {}, "cannot be read"),

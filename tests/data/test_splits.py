@@ -82,6 +82,27 @@ def test_test_events_that_were_left_in_the_log_are_refused(last):
         split_log(log_of(sessions), SplitSettings(), log_of([s[-last:] for s in sessions]))
 
 
+def test_whole_histories_in_the_test_file_are_refused_but_a_few_repeats_are_not():
+    sessions = [[n, n + 1, n + 2] for n in range(12)]
+    with pytest.raises(DataError, match="tested on what it was trained on"):
+        split_log(log_of(sessions), SplitSettings(), log_of([[*own, 99] for own in sessions]))
+    split = split_log(log_of(sessions), SplitSettings(), log_of([own[:2] for own in sessions]))
+    assert np.sum(split.part == Part.TEST) == 24
+
+
+def test_a_day_that_is_in_both_files_is_refused_but_one_that_they_share_out_is_not():
+    def days(**items):
+        dates = {"first": "2024-03-01", "second": "2024-03-02", "third": "2024-03-03"}
+        rows = [(u, i, dates[day]) for u in range(12) for day in items for i in items[day]]
+        return tfseqrec.load(pd.DataFrame(rows, columns=["user_id", "item_id", "date"]))
+
+    log = days(first="ab", second="cd")
+    with pytest.raises(DataError, match="tested on what it was trained on"):
+        split_log(log, SplitSettings(), days(second="cd", third="ef"))
+    split = split_log(log, SplitSettings(), days(second="ce", third="cd"))
+    assert np.sum(split.part == Part.TEST) == 48
+
+
 def test_a_test_file_of_orders_alone_is_read_like_the_training_log():
     log = typed_log("abA", "cd")
     orders = pd.DataFrame({"user_id": ["u1"], "item_id": ["d"], "event_type": ["purchase"]})

@@ -24,8 +24,11 @@ _FEWEST_IDS_TO_COMPARE = 10
 def without_float_ending(column: Column) -> Column:
     """Undoes what pandas does to whole numbers with gaps: 17850.0 is 17850 again."""
     values = column.values
-    floats = values.str.fullmatch(r"-?(0|[1-9]\d*)\.0")
-    if floats.any() and (floats | values.str.lower().isin(_PLACEHOLDERS)).all():
+    if not values.str.endswith(".0").any():
+        return column
+    # Of several files, only those with a gap have the ending.
+    whole = values.str.fullmatch(r"-?(0|[1-9]\d*)(\.0)?")
+    if (whole | values.str.lower().isin(_PLACEHOLDERS)).all():
         return column.rewritten(values.str.removesuffix(".0"))
     return column
 

@@ -4,6 +4,7 @@ DuckDB can guess these too, but it takes a malformed row near the top for the en
 and skips all rows before it without a word. Told the layout, it reports that row.
 """
 
+import contextlib
 import csv
 import dataclasses
 import re
@@ -18,7 +19,7 @@ _MOST_TITLE_LINES = 30
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """`skip` counts the lines before the first row of data; without a header, names are ""."""
+    """`skip` counts the rows before the first row of data; without a header, names are ""."""
 
     separator: str
     skip: int
@@ -40,7 +41,7 @@ def find_layout(
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
     given = separator and any(separator in line for line in lines)
     tables = {
-        candidate: [_cells(line, candidate) for line in lines]
+        candidate: _rows(lines, candidate)
         for candidate in ([separator] if separator and given else _SEPARATORS)
     }
     separator = max(tables, key=lambda candidate: _regularity(candidate, tables[candidate]))
@@ -61,10 +62,15 @@ def find_layout(
     return Layout(separator, first, [""] * max(len(rows[first]), _usual_width(rows)[0]))
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    """The cells of each row. A quoted one may span lines."""
     # The csv module takes separators of one character only.
-    (row,) = csv.reader([line.replace(separator, "\x1f")], delimiter="\x1f", skipinitialspace=True)
-    return [cell.replace("\x1f", separator).strip() for cell in row]
+    marked = (line.replace(separator, "\x1f") for line in lines)
+    rows = []
+    with contextlib.suppress(csv.Error):  # An unclosed quote has outgrown the longest cell.
+        for row in csv.reader(marked, delimiter="\x1f", skipinitialspace=True):
+            rows.append([cell.replace("\x1f", separator).strip() for cell in row])
+    return rows or [[]]
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, float]:

@@ -22,6 +22,8 @@ _LINES_FOR_LAYOUT = 200
 _LONGEST_LINE_FOR_LAYOUT = 100_000
 # Larger files are written by programs, not edited by people, and are read where they lie.
 _MOST_BYTES_TO_TIDY = 50_000_000
+# JSON has none of these types, and DuckDB would respell the strings that it takes for them.
+_GUESSED_FROM_TEXT = re.compile(r"\b(UUID|DATE|TIME(STAMP)?( WITH TIME ZONE)?)(?=[,)[]|$)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,8 +44,11 @@ def files_at(source: str | Path) -> list[Path]:
     path = Path(source).expanduser()
     if path.is_file():
         return [path]
-    matches = path.rglob("*") if path.is_dir() else map(Path, glob.glob(str(path)))
-    files = sorted(file for file in matches if file.is_file() and file.name[0] not in "._")
+    if path.is_dir():
+        names = {file: file.relative_to(path).parts for file in path.rglob("*")}
+    else:
+        names = {file: (file.name,) for file in map(Path, glob.glob(str(path)))}
+    files = sorted(f for f in names if f.is_file() and all(n[0] not in "._" for n in names[f]))
     if not files or not str(source):
         raise DataError(f"There is no file at {str(source)!r}; check the path.")
     return files
@@ -97,7 +102,10 @@ def open_file(
     pattern = glob.escape(str(path))
     compression: Literal["gzip", "none"] = "gzip" if gzipped else "none"
     if first[0] in "{[" and first[1:].lstrip()[:1] in ("", '"', "{"):
-        relation = _flattened(database.read_json(pattern, compression=compression, sample_size=-1))
+        guess = database.read_json(pattern, compression=compression, sample_size=-1)
+        kinds = (_GUESSED_FROM_TEXT.sub("VARCHAR", str(kind)) for kind in guess.types)
+        columns = dict(zip(guess.columns, kinds, strict=True))
+        relation = _flattened(database.read_json(pattern, compression=compression, columns=columns))
         return Part(label, relation.columns, relation, fewest_rows)
     layout = find_layout(lines, expected, settings.separator, settings.header)
     relation = database.read_csv(

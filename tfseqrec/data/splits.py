@@ -173,10 +173,12 @@ def _check_unseen(log: EventLog, is_test: np.ndarray, timed: bool) -> None:
     if timed:
         same &= log.clock[at] == log.clock[at - shift]
     # Without times, a few people may really have done the same again.
-    if same.mean() > 0.9 and (timed or len(at) >= 10):
+    is_left_in = same.mean() > 0.9 and (timed or len(at) >= 10)
+    begins_again = _begins_again(log, is_test, timed)
+    if is_left_in or (len(begins_again) >= 10 and begins_again.mean() > 0.9):
         raise DataError(
             "--test_events repeats the newest events of the same sequences in --events, so the "
-            "model would be tested on what it was trained on; remove them from --events."
+            "model would be tested on what it was trained on; keep each event in one file alone."
         )
     earlier = (np.diff(log.clock) < 0) & (log.position[1:] > 0)
     if timed and earlier.any():
@@ -184,3 +186,20 @@ def _check_unseen(log: EventLog, is_test: np.ndarray, timed: bool) -> None:
             f"--test_events holds events of {log.sequence_ids[log.sequence[earlier.argmax()]]!r} "
             "from before its last event in --events; test only on later events."
         )
+
+
+def _begins_again(log: EventLog, is_test: np.ndarray, timed: bool) -> np.ndarray:
+    """For each sequence whose two parts may overlap, whether its test events open with a copy.
+
+    With times, the overlap is a moment that both parts have. Without, it is the whole history.
+    """
+    first = 1 + np.flatnonzero(is_test[1:] & ~is_test[:-1] & (log.position[1:] > 0))
+    first_test = np.full(len(log.sequence_ids), -1)
+    first_test[log.sequence[first]] = first
+    tail = np.flatnonzero(~is_test & (first_test >= 0)[log.sequence])
+    if timed:
+        tail = tail[log.clock[tail] == log.clock[first_test[log.sequence[tail]]]]
+    _, owner, sizes = np.unique(log.sequence[tail], return_inverse=True, return_counts=True)
+    copy = (tail + sizes[owner]) % len(log)
+    same = (log.sequence[copy] == log.sequence[tail]) & (log.item[copy] == log.item[tail])
+    return np.bincount(owner, same & is_test[copy], len(sizes)) == sizes

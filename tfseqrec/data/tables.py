@@ -119,10 +119,16 @@ def _batches(
     texts = relation.project(", ".join(f"{_as_text(relation, n)} AS t{n}" for n in indices))
     texts = texts if most_rows is None else texts.limit(most_rows)
     for batch in texts.to_arrow_reader(arrays.BLOCK):
-        trimmed = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+        trimmed = list(map(_trimmed, batch.columns))
         filled = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in trimmed))
         batch = pa.record_batch(trimmed, batch.schema.names)
         yield batch.filter(filled) if filled.false_count else batch
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    if pc.starts_with(texts, "  ").true_count:  # DuckDB takes quotes after two blanks for text.
+        texts = pc.replace_substring_regex(texts, r'^ {2,}"(.*)" *$', r"\1")
+    return pc.utf8_trim_whitespace(texts)
 
 
 def _as_text(relation: duckdb.DuckDBPyRelation, index: int) -> str:

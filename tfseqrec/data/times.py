@@ -14,6 +14,8 @@ DAY = 86_400 * 10**9
 _UNREAD = np.iinfo(np.int64).min
 _UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NUMBER = r"-?\d+([.,]\d+)?([eE][-+]?\d+)?"
+# Spreadsheets keep six digits of a long number.
+_ROUNDED = r"\d([.,]\d{1,5})?[eE]\+\d+"
 _CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?"
 _DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|(19|20)\d\d[01]\d[0-3]\d"
 _COMPACT_DATES = {
@@ -51,6 +53,11 @@ def parse_times(column: Spool, time_format: str | None) -> np.ndarray:
     A sample suggests the spelling, and every row must then fit it.
     """
     values = column.sample()
+    if _mostly(values, _ROUNDED) > 0.5:
+        raise DataError(
+            f"Column {column.name!r} has {values[values.str.fullmatch(_ROUNDED)].iloc[0]!r}, a "
+            "time that was rounded as a number; export the column as text."
+        )
     if time_format is None and values.str.len().max() in (8, 12, 14):
         compact = (form for shape, form in _COMPACT_DATES.items() if _mostly(values, shape) == 1)
         time_format = next(compact, None)
