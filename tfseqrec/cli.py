@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from absl import app, flags
+from absl.logging import PythonHandler
 
 from tfseqrec.errors import HeldBackError, TfseqrecError
 from tfseqrec.settings import Declared, Settings
@@ -45,7 +46,8 @@ def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoR
         else:
             _silence_libraries()
         try:
-            main({f.name: flags.FLAGS[f.name].value for f in fields if flags.FLAGS[f.name].present})
+            given = (flags.FLAGS[field.name] for field in fields)
+            main({flag.name: _with_home(flag.value) for flag in given if flag.present})
             sys.stdout.flush()
         except HeldBackError as error:
             print(f"held back: {error}", file=sys.stderr)
@@ -61,12 +63,18 @@ def run(main: Callable[[dict[str, Any]], None], *classes: type[Settings]) -> NoR
     raise AssertionError("app.run always exits")
 
 
+def _with_home(value: Any) -> Any:
+    """A shell leaves the ~ of --flag=~/folder alone."""
+    return os.path.expanduser(value) if str(value).startswith("~/") else value
+
+
 def _silence_libraries() -> None:
     """TensorFlow and ScaNN write some lines straight to descriptor 2, whatever the log level."""
     logging.getLogger("absl").setLevel(logging.ERROR)
     logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
     sys.stderr = open(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")  # noqa: SIM115
     faulthandler.enable(sys.stderr)
+    logging.getLogger("tfseqrec").addHandler(PythonHandler(sys.stderr))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 

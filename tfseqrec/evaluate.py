@@ -31,12 +31,15 @@ def main(given: dict[str, Any]) -> None:
         raise SettingsError("--events is missing; name the log to score on.")
 
     from tfseqrec.data.reading import read_log
+    from tfseqrec.data.summary import what_was_read
     from tfseqrec.evaluation.report import scores_as_text
     from tfseqrec.workflow.models import Export
     from tfseqrec.workflow.scoring import score
 
     model = Export(files.export_dir)
     log = read_log(files.events, None, reading, like=model)
+    if not files.json:
+        print(what_was_read(log), flush=True)
     test = read_log(files.test_events, None, reading, like=model) if files.test_events else None
     scores = {"export": str(model.path), **score(model, log, test, **vars(settings))}
     print(json.dumps(scores, indent=2) if files.json else scores_as_text(scores))

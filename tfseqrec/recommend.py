@@ -58,11 +58,13 @@ def main(given: dict[str, Any]) -> None:
     options: dict[str, Any] = {"k": own.k, "seen": own.seen, "terms": own.options}
     if own.events and own.output:
         from tfseqrec.data.reading import read_log
+        from tfseqrec.data.summary import what_was_read
         from tfseqrec.workflow.batch import check_output, recommend_for_log
 
         check_output(Path(own.output))
         model = _model(own)
         log, start = read_log(own.events, None, reading, like=model), time.perf_counter()
+        print(what_was_read(log), flush=True)
         users = recommend_for_log(model, log, own.output, **options)
         rate = users / (time.perf_counter() - start)
         print(f"Wrote lists for {users:,} users to {own.output} ({rate:,.0f} a second).")

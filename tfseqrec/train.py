@@ -49,17 +49,12 @@ def read_logs(given: dict[str, Any]) -> "tuple[EventLog, EventLog | None]":
     if not files.events:
         raise SettingsError("--events is missing; name the log to train on.")
 
+    from tfseqrec.data.summary import what_was_read
     from tfseqrec.workflow.api import load
 
     log = load(files.events, files.items or None, **vars(reading))
     test = load(files.test_events, like=log, **vars(reading)) if files.test_events else None
-    dropped = "".join(f"; dropped {count:,} ({reason})" for reason, count in log.dropped.items())
-    columns = ", ".join(f"{role}={name}" for role, name in log.columns.items())
-    read = (
-        f"Read {len(log):,} events of {len(log.sequence_ids):,} sequences on "
-        f"{len(log.item_ids):,} items ({columns}){dropped}."
-    )
-    print(read, flush=True)
+    print(what_was_read(log), flush=True)
     return log, test
 
 

@@ -19,8 +19,9 @@ from tfseqrec.workflow.settings import FitSettings
 LEARNERS = ("item_knn", "vstan", "bpr", "als")
 
 
-def log_of(sequences):
-    rows = [(n, f"i{item}") for n, items in enumerate(sequences) for item in items]
+def log_of(sequences, first=0):
+    numbered = enumerate(sequences, first)
+    rows = [(n, f"i{item}") for n, items in numbered for item in items]
     return tfseqrec.load(pd.DataFrame(rows, columns=["session_id", "item_id"]))
 
 
@@ -131,3 +132,11 @@ def test_options_follow_validation_and_not_test_events():
     assert one["baselines"] != other["baselines"]
     defaults = {option: values[0] for option, values in Vstan.choices}
     assert one["baseline_options"]["vstan"] != defaults
+
+
+def test_repeat_last_offers_an_item_that_training_never_saw():
+    split = split_log(log_of(["ab"]), SplitSettings(), log_of(["ann"], first=1))
+    cases = Cases.among(split.log, split.part == Part.TEST, "view")
+    baselines = Baselines(FitSettings.of({}), split, cases)
+    ranks = baselines.ranks(split.through(Part.VALIDATION), cases)
+    assert ranks["repeat_last"].tolist() == [np.inf, 1]

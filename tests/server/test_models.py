@@ -83,6 +83,8 @@ def test_the_config_file_is_polled_and_a_bad_edit_changes_nothing(base, tmp_path
     with serving(base, model_config_file=file, model_config_file_poll_wait_seconds=0.02) as calls:
         file.write_text(config(model(base, policy="specific {versions: 2}")))
         eventually(lambda: calls.add(0) == 10)
+        file.write_text(config(model(base, policy="specific {versions: 12}")))
+        eventually(lambda: "holds none of the versions [12]" in caplog.text)
         file.write_text("junk")
         eventually(lambda: "Cannot read" in caplog.text)
         assert calls.add(0) == 10

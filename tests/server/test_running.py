@@ -91,7 +91,8 @@ def test_contradictory_settings_are_named(settings):
 def test_the_command_serves_saved_models_and_finishes_its_requests_on_sigterm(tmp_path):
     toys.publish(tmp_path / "saved_models", 1)
     command = [*SERVE, "--port=0", "--rest_api_port=-1"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
         try:
             lines = process.stdout.readline() + process.stdout.readline()
             ready = r"Serving gRPC on (127\.0\.0\.1:\d+)\nServing REST on (127\.0\.0\.1:\d+)\n"
@@ -109,11 +110,14 @@ def test_the_command_serves_saved_models_and_finishes_its_requests_on_sigterm(tm
                 assert arrays(over_grpc.result()) == {"offset": [0]}
                 assert over_rest.result() == (200, {"outputs": [0]})
             assert process.wait() == 0
+            said = re.findall(r"\] (.*) of default", process.stderr.read())
+            assert said == ["Loaded version 1", "Unloaded version 1"]
         finally:
             process.kill()
 
 
 def test_the_command_reports_bad_input_in_one_line(tmp_path):
-    done = subprocess.run([*SERVE, "--port=0"], cwd=tmp_path, capture_output=True, text=True)
+    command, home = [*SERVE, "--port=0", "--model_base_path=~/absent"], {"HOME": str(tmp_path)}
+    done = subprocess.run(command, env=os.environ | home, capture_output=True, text=True)
     assert done.returncode == 1
-    assert re.fullmatch(r"error: Cannot list .*saved_models .*\n", done.stderr)
+    assert re.fullmatch(rf"error: Cannot list {tmp_path}/absent .*\n", done.stderr)

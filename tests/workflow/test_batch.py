@@ -3,7 +3,7 @@ import pytest
 
 import tfseqrec
 from tests.building import log_of, untrained_model
-from tfseqrec.errors import RequestError, SettingsError
+from tfseqrec.errors import DataError, RequestError, SettingsError
 from tfseqrec.workflow.batch import recommend_for_log
 
 
@@ -56,3 +56,15 @@ def test_a_failure_leaves_no_file_and_none_is_overwritten(shop_model, shop_log, 
     (tmp_path / "out.csv").write_text("mine")
     with pytest.raises(SettingsError, match="exists"):
         recommend_for_log(shop_model, log, tmp_path / "out.csv")
+
+
+def test_a_log_in_which_the_model_knows_no_item_is_refused(shop_model, tmp_path, monkeypatch):
+    strangers = [f"sku-{number}" for number in range(20)]
+    message = r"knows none of the log's 20 commonest items, such as 'sku-0'.* look like 'i\d+'"
+    with pytest.raises(DataError, match=message):
+        recommend_for_log(shop_model, log_of([strangers]), tmp_path / "out.csv")
+    with pytest.raises(DataError, match=message):
+        tfseqrec.score(shop_model, log_of([strangers]))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert recommend_for_log(shop_model, log_of([[*strangers, "i1"]]), "~/out.csv") == 1
+    assert (tmp_path / "out.csv").exists()

@@ -160,9 +160,26 @@ def test_a_row_dated_in_the_future_does_not_hide_the_new_events(folder):
     gate = gate_of(folder, with_stray(walks(750)))
     assert gate.plan == {"test_after": (1_700_000_000 + 6 * 700 - 1) * 10**9}
     assert Live.of(folder).unseen(gate.split, False).sum() == 6 * 50
-    # Where every event is in the future, none is stray.
-    later = tfseqrec.load(walks(700).eval("time = time + 5_000_000_000"))
-    assert Extent.of(later).last == later.clock.max()
+
+
+@pytest.mark.parametrize(
+    ("later", "last"),
+    [
+        ([], 0),
+        ([17 * 3600], 0),
+        (range(4000, 160_000, 4000), 0),
+        # A quiet night, and the first events after a pause, are the log's own.
+        (range(50, 2001, 50), 2000),
+        (range(1001, 1031), 1030),
+        ([50, 100, 90_000, 90_001], 100),
+    ],
+)
+def test_a_log_ends_where_its_events_grow_thin(later, last):
+    events = walks(700)
+    end = events["time"].max()
+    more = events[: len(later)].assign(session_id=999, time=end + np.array(later, int))
+    extent = Extent.of(tfseqrec.load(pd.concat([events, more], ignore_index=True)))
+    assert extent.last == (end + last) * 10**9
 
 
 def test_given_test_events_count_unless_the_live_version_may_have_seen_them(folder):

@@ -128,3 +128,30 @@ def test_a_forgotten_items_file_is_refused_without_a_ranker_too():
     settings, cut = planned(log_of(["abc", "cab"]), None, {})
     with pytest.raises(DataError, match="differs in its items file"):
         WarmStart(run, cut, settings, test_is_given=False)
+
+
+def warm_start(old, events, test):
+    run = SimpleNamespace(log=old, learnt=None, verdict=RankerVerdict.left_out(""), folder="run")
+    run.metrics = {}
+    settings, cut = planned(events, test, {})
+    return WarmStart(run, cut, settings, test_is_given=True)
+
+
+def test_with_dates_alone_test_events_that_were_trained_on_are_told_by_their_number():
+    def sessions(*numbers):
+        rows = [(session, item, "2024-05-01") for session in numbers for item in "ab"]
+        return tfseqrec.load(pd.DataFrame(rows, columns=["session_id", "item_id", "date"]))
+
+    old = sessions(1, 2, 3)
+    with pytest.raises(DataError, match=r"was trained on --test_events \(2 of 2\)"):
+        warm_start(old, sessions(1, 2), sessions(3))
+    # The check of the test events comes before this one.
+    with pytest.raises(DataError, match="No event is new"):
+        warm_start(old, sessions(1, 2, 3), sessions(4))
+
+
+def test_without_times_a_repeat_of_what_left_the_window_is_no_leak():
+    old = log_of(["zabcd"])
+    assert warm_start(old, log_of(["bcde"]), log_of(["afg"])).report["new_events"] == 1
+    with pytest.raises(DataError, match=r"was trained on --test_events \(1 of 3\)"):
+        warm_start(old, log_of(["zabce"]), log_of(["dfg"]))

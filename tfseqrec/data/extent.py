@@ -1,7 +1,6 @@
 """How much of a log a model was trained on, in a form that names no user."""
 
 import dataclasses
-import time
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,7 @@ import pandas as pd
 from tfseqrec.data.hashes import hashed
 from tfseqrec.data.log import EventLog
 
-# Times without a zone may run this many nanoseconds ahead of the machine's clock.
-_ZONE_SLACK = 24 * 3600 * 10**9
+# Stray events are at most this share of a log, and come at under this share of its usual rate.
 _STRAY_SHARE = 0.01
 
 
@@ -20,7 +18,7 @@ class Extent:
 
     Attributes:
         events: How many there were.
-        last: The newest one's clock, leaving aside stray ones that are dated in the future.
+        last: The newest one's clock, leaving aside stray ones that wrong clocks dated later.
         nearly_last: The clock of all but the newest 1%, which no stray event can move.
         hash: Of the item and clock of every event up to `last`.
     """
@@ -33,9 +31,8 @@ class Extent:
 
     @classmethod
     def of(cls, log: EventLog) -> "Extent":
-        nearly_last = int(np.quantile(log.clock, 1 - _STRAY_SHARE, method="lower"))
-        own = ~stray_events(log)
-        return cls(len(log), log.timed, int(log.clock[own].max()), nearly_last, _hash(log, own))
+        nearly_last, last = ends_of(log)
+        return cls(len(log), log.timed, last, nearly_last, _hash(log, log.clock <= last))
 
     def begins(self, log: EventLog, among: np.ndarray) -> bool:
         """Whether the events that `among` `[events]` marks are these, and perhaps later ones."""
@@ -47,10 +44,16 @@ class Extent:
         return str(np.datetime64(self.last // 10**9, "s")).replace("T", " ")
 
 
-def stray_events(log: EventLog) -> np.ndarray:
-    """`[events]` marks those dated in the future, unless over 1% are, as in a simulation."""
-    is_future = log.clock > time.time_ns() + _ZONE_SLACK
-    return is_future & (is_future.mean() <= _STRAY_SHARE)
+def ends_of(log: EventLog) -> tuple[int, int]:
+    """`nearly_last` and `last`, from the log alone, so that they are the same on any day."""
+    halfway, nearly_last = np.quantile(log.clock, [0.5, 1 - _STRAY_SHARE], method="lower")
+    newest = np.sort(np.append(log.clock[log.clock > nearly_last], nearly_last))
+    if not log.timed:
+        return int(nearly_last), int(newest[-1])
+    usual_gap = (float(nearly_last) - float(halfway)) / (len(log) / 2)
+    # This falls while events keep up the stray rate, and rises once they are thinner.
+    lag = newest - np.arange(len(newest)) * usual_gap / _STRAY_SHARE
+    return int(nearly_last), int(newest[lag.argmin()])
 
 
 def _hash(log: EventLog, chosen: np.ndarray) -> str:

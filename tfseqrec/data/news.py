@@ -18,11 +18,27 @@ def found_in(log: EventLog, earlier: EventLog) -> np.ndarray:
     return found
 
 
+def trained_on(log: EventLog, is_test: np.ndarray, earlier: EventLog) -> int:
+    """How many test events `earlier` must hold, having more of their like than the rest of `log`.
+
+    With coarse times a test event may look just like a training one, so they are counted.
+    """
+    keys = _keys(log)
+    tested, counts = np.unique(keys[is_test], return_counts=True)
+    before, now = (_occurrences(tested, among) for among in (_keys(earlier), keys[~is_test]))
+    return int(np.clip(before - now, 0, counts).sum())
+
+
 def after_the_last(log: EventLog, marked: np.ndarray) -> np.ndarray:
     """`[events]` marks those that no `marked` event of their sequence follows or is."""
     last = np.full(len(log.sequence_ids), -1)
     last[log.sequence[marked]] = np.flatnonzero(marked)
     return np.arange(len(log)) > last[log.sequence]
+
+
+def _occurrences(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
+    among = np.sort(among)
+    return np.searchsorted(among, keys, "right") - np.searchsorted(among, keys)
 
 
 def _keys(log: EventLog) -> np.ndarray:

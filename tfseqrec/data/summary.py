@@ -11,6 +11,15 @@ from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.log import EventLog
 
 
+def what_was_read(log: EventLog) -> str:
+    dropped = "".join(f"; dropped {count:,} ({reason})" for reason, count in log.dropped.items())
+    columns = ", ".join(f"{role}={name}" for role, name in log.columns.items())
+    return (
+        f"Read {len(log):,} events of {len(log.sequence_ids):,} sequences on "
+        f"{len(log.item_ids):,} items ({columns}){dropped}."
+    )
+
+
 def summarise(log: EventLog) -> dict[str, Any]:
     """Counts and choices, ready for JSON.
 

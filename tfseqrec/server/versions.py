@@ -109,6 +109,12 @@ class ModelVersions:
         policy = self.config.model_version_policy
         if policy.HasField("specific"):
             versions = [version for version in versions if version in policy.specific.versions]
+            if not versions:
+                raise StatusError(
+                    StatusCode.NOT_FOUND,
+                    f"{base} holds none of the versions {list(policy.specific.versions)}; "
+                    "name one that it has.",
+                )
         elif not policy.HasField("all"):
             versions = versions[: policy.latest.num_versions or 1]
         return {version: found[version] for version in versions}

@@ -63,12 +63,16 @@ def fit(
         quiet: Show no progress.
         **settings: The other flags of `tfseqrec.train`, such as `epochs=5`.
     """
-    if warm_start is not None:
-        runs.finished_metrics(Path(warm_start))
+    run, export, earlier_run = (
+        None if path is None else Path(path).expanduser()
+        for path in (run_dir, export_dir, warm_start)
+    )
+    if earlier_run:
+        runs.finished_metrics(earlier_run)
         from tfseqrec.workflow.saved import SavedRun
         from tfseqrec.workflow.warm import WarmStart, inherited
 
-        earlier = SavedRun(Path(warm_start))
+        earlier = SavedRun(earlier_run)
         chosen, split = planned(log, test, inherited(earlier, settings))
         warm = WarmStart(earlier, split, chosen, test is not None)
         split = warm.split
@@ -83,25 +87,25 @@ def fit(
     from tfseqrec.workflow.reporting import write_report
 
     gate = None
-    if export_dir is not None:
-        gate = Gate(Path(export_dir), split, chosen, test is not None, run_dir)
+    if export:
+        gate = Gate(export, split, chosen, test is not None, run)
         split = gate.split
     job = Fit(split, chosen, test_is_given=test is not None, gate=gate, warm=warm)
     with contextlib.ExitStack() as stack:
-        if run_dir is not None:
+        if run:
             plan: dict[str, Any] = {"settings": chosen.flat(), "data": split.fingerprint()}
             plan |= {"warm_start": warm and warm.report, **(gate.plan if gate else {})}
-            stack.enter_context(runs.claimed(Path(run_dir), plan))
-        if export_dir is not None:
-            check_writable(Path(export_dir))
-        journal = Journal(None if run_dir is None else Path(run_dir), quiet)
+            stack.enter_context(runs.claimed(run, plan))
+        if export:
+            check_writable(export)
+        journal = Journal(run, quiet)
         stack.callback(journal.close)
         model = job.run(journal)
         if gate:
             gate.publish(model, journal)
-        if run_dir is not None:
-            write_report(Path(run_dir), model, log)
-            runs.finish(Path(run_dir), model.metrics)
+        if run:
+            write_report(run, model, log)
+            runs.finish(run, model.metrics)
     return model
 
 
@@ -109,7 +113,7 @@ def open_run(run_dir: str | Path) -> "Model":
     """The model of a finished run, as `fit` returned it. It needs none of the run's input files."""
     from tfseqrec.workflow.saved import SavedRun
 
-    return SavedRun(Path(run_dir)).model()
+    return SavedRun(Path(run_dir).expanduser()).model()
 
 
 def planned(

@@ -41,15 +41,14 @@ class Baselines:
 
     def ranks(self, log: EventLog, cases: Cases) -> dict[str, np.ndarray]:
         """By name, the ranks `[cases]` of the targets, after learning from `log`."""
-        asks = {
-            "popularity": popularity(item_counts(log), self._exclude_seen),
-            "repeat_last": repeat_last,
-        }
+        asks = {"popularity": popularity(item_counts(log), self._exclude_seen)}
         for name, options in self.options.items():
             asks[name] = self._ranks(_learner(name)(log, self._seed), options, log)
         ranks = each_case(
-            cases, log.item_ids, lambda batch: {name: asks[name](batch) for name in self._names}
+            cases, log.item_ids, lambda batch: {name: ask(batch) for name, ask in asks.items()}
         )
+        # It learns nothing, so it can offer an item that `log` lacks.
+        ranks["repeat_last"] = each_case(cases, cases.log.item_ids, repeat_last)
         return {name: ranks[name] for name in self._names}
 
     def _chosen(self, name: str, split: Split, cases: Cases) -> Options:

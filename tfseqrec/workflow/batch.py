@@ -14,11 +14,11 @@ from tqdm import tqdm
 
 from tfseqrec.data.arrays import places_in_runs
 from tfseqrec.data.cases import alike_in_length
-from tfseqrec.data.event_types import check_sorted_alike
 from tfseqrec.data.log import EventLog
 from tfseqrec.errors import SettingsError
 from tfseqrec.parallel import mapped
 from tfseqrec.servable.calls import MAX_VALUES, Caller
+from tfseqrec.workflow.matching import check_matches
 
 _SCHEMA = pa.schema(
     [
@@ -49,9 +49,9 @@ def recommend_for_log(
 
     The file appears only once it is complete. `options` are those of `recommend`.
     """
-    path = Path(output)
+    path = Path(output).expanduser()
     check_output(path)
-    check_sorted_alike(log, model)
+    check_matches(log, model)
     path.parent.mkdir(parents=True, exist_ok=True)
     starts = np.searchsorted(log.sequence, np.arange(len(log.sequence_ids) + 1))
     lengths = np.minimum(np.diff(starts), MAX_VALUES // 2)

@@ -46,14 +46,14 @@ class Gate:
         split: Split,
         settings: FitSettings,
         test_is_given: bool,
-        run_dir: str | Path | None,
+        run_dir: Path | None,
     ) -> None:
         self._export_dir, self.split, self._settings = export_dir, split, settings
         self._test_is_given = test_is_given
         self._compared: Live | None = None
         self._figures: dict[str, Any] = _NO_FIGURES
         self._why_not = ""
-        earlier = runs.plan_in(Path(run_dir)) if run_dir else {}
+        earlier = runs.plan_in(run_dir) if run_dir else {}
         self.plan = {"test_after": earlier.get("test_after", self._later_cut())}
         if self.plan["test_after"] is not None:
             self.split = tested_after(split, self.plan["test_after"], settings.split)

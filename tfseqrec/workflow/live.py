@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfseqrec.data.extent import Extent, stray_events
+from tfseqrec.data.extent import Extent, ends_of
 from tfseqrec.data.splits import Part, Split
 from tfseqrec.errors import ExportError
 from tfseqrec.evaluation.metrics import DECIDING_METRIC
@@ -51,7 +51,8 @@ class Live:
         if test_is_given and (not have_times or own.begins(log, ~is_test)):
             return is_test
         if have_times or own.begins(log, np.ones(len(log), bool)):
-            return is_test & (log.clock > own.last) & ~stray_events(log)
+            _, last = ends_of(log)
+            return is_test & (log.clock > own.last) & (log.clock <= last)
         return None
 
     def outdates(self, new: dict[str, Any]) -> str:

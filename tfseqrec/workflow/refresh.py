@@ -33,7 +33,7 @@ def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -
     reading = {name: value for name, value in reading.items() if value is not None}
     if items is None and reading:
         raise SettingsError(f"--{next(iter(reading))} is about --items; give that, or drop it.")
-    run = SavedRun(Path(run_dir))
+    run = SavedRun(Path(run_dir).expanduser())
     chosen = IndexSettings(**run.settings.index.defaults_for(settings) | settings)
     changes: dict[str, Any] = {}
     if items is None:

@@ -21,6 +21,7 @@ from tfseqrec.evaluation.settings import ScoreSettings
 from tfseqrec.parallel import mapped
 from tfseqrec.servable.calls import MAX_K, MAX_VALUES, Caller
 from tfseqrec.settings import refuse_unknown
+from tfseqrec.workflow.matching import check_matches
 
 
 def served_lists(model: Caller, cases: Cases, k: int = 20) -> np.ndarray:
@@ -72,6 +73,7 @@ def score(
             f"No {goal} to score follows a view; give whole sequences, and check the user, "
             "session and time columns."
         )
+    check_matches(log, model)
     cases = _sampled(every, own)
     popular = np.array(model.recommend([], k=MAX_K).item_ids, object)
     exclude_seen = trained.get("seen") == "exclude"

@@ -70,7 +70,7 @@ def tune(
         **settings: The flags of `tfseqrec.tune`. Those of `tfseqrec.train` hold in every trial.
     """
     refuse_unknown(settings, TuneSettings, *FIT_SETTINGS)
-    own, folder = TuneSettings.picked_from(settings), Path(run_dir)
+    own, folder = TuneSettings.picked_from(settings), Path(run_dir).expanduser()
     fixed = {name: value for name, value in settings.items() if name not in vars(own)}
     given, split = planned(log, test, fixed)
     if export_dir is not None and not own.refit:
@@ -86,7 +86,7 @@ def tune(
         # The search shows its earlier trials again.
         shutil.rmtree(folder / runs.BOARD, ignore_errors=True)
         if export_dir is not None:
-            check_writable(Path(export_dir))
+            check_writable(Path(export_dir).expanduser())
         trials = search.run(folder, quiet)
         if (best := winner(trials)) is None:
             cause = trials[-1].reason or "raise --minutes and run again."

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfseqrec.data.attributes import catalogue_of
 from tfseqrec.data.log import EventLog
-from tfseqrec.data.news import after_the_last, found_in
+from tfseqrec.data.news import after_the_last, found_in, trained_on
 from tfseqrec.data.splits import Part, Split, tested_among
 from tfseqrec.errors import DataError, SettingsError
 from tfseqrec.settings import flag_text
@@ -16,7 +16,8 @@ from tfseqrec.workflow.settings import FitSettings
 
 # A log with fewer known events than this is another log, or holds nothing to replay.
 _LEAST_KNOWN = 0.1
-_KNOWN_BY_CHANCE = 0.02
+# Without times, a new repeat looks old once the earlier visit has left a sliding window.
+_KNOWN_BY_CHANCE, _KNOWN_IF_SLIDING = 0.02, 0.5
 _AFRESH = "train afresh, without --warm_start"
 
 
@@ -62,8 +63,7 @@ class WarmStart:
         known = found_in(log, run.log)
         self._check_overlap(known[~is_test])
         if test_is_given:
-            # By dates alone, a test event may look just like one of --events.
-            self._check_unseen((known & ~found_in(log, log.where(~is_test)))[is_test])
+            self._check_unseen(log, is_test, run.log)
         self.is_new = after_the_last(log, known & ~is_test)
         if not (new := int(np.sum(self.is_new & ~is_test))):
             raise DataError(
@@ -111,9 +111,11 @@ class WarmStart:
                 f"events; give --events the older ones too, as it read them, or {_AFRESH}."
             )
 
-    def _check_unseen(self, known: np.ndarray) -> None:
-        if known.sum() > _KNOWN_BY_CHANCE * len(known):
+    def _check_unseen(self, log: EventLog, is_test: np.ndarray, old: EventLog) -> None:
+        known, tested = trained_on(log, is_test, old), is_test.sum()
+        is_sure = log.timed or found_in(old, log).all()
+        if known > (_KNOWN_BY_CHANCE if is_sure else _KNOWN_IF_SLIDING) * tested:
             raise DataError(
-                f"The run in {self._folder} was trained on --test_events ({known.sum():,} of "
-                f"{len(known):,}); give later ones."
+                f"The run in {self._folder} was trained on --test_events ({known:,} of "
+                f"{tested:,}); give later ones."
             )
