@@ -78,7 +78,7 @@ def _cautions(metrics: Record) -> Iterator[str]:
         yield f"The test has only {test['sequences']} users or sessions. Give it a longer log."
     for key, where in (
         ("by_history_length", "after histories of length"),
-        ("by_item_events", "on items with this many training events"),
+        ("by_item_events", "in these groups by item popularity"),
     ):
         if behind := [part for part in test[key] if "lead" in part and part["lead"]["high"] < 0]:
             share = sum(part["cases"] for part in behind) / test["cases"]
