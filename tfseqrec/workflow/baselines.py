@@ -41,14 +41,17 @@ class Baselines:
 
     def ranks(self, log: EventLog, cases: Cases) -> dict[str, np.ndarray]:
         """By name, the ranks `[cases]` of the targets, after learning from `log`."""
-        asks = {"popularity": popularity(item_counts(log), self._exclude_seen)}
+        asks = {}
+        if "popularity" in self._names:
+            asks["popularity"] = popularity(item_counts(log), self._exclude_seen)
         for name, options in self.options.items():
             asks[name] = self._ranks(_learner(name)(log, self._seed), options, log)
         ranks = each_case(
             cases, log.item_ids, lambda batch: {name: ask(batch) for name, ask in asks.items()}
         )
-        # It learns nothing, so it can offer an item that `log` lacks.
-        ranks["repeat_last"] = each_case(cases, cases.log.item_ids, repeat_last)
+        if "repeat_last" in self._names:
+            # It learns nothing, so it can offer an item that `log` lacks.
+            ranks["repeat_last"] = each_case(cases, cases.log.item_ids, repeat_last)
         return {name: ranks[name] for name in self._names}
 
     def _chosen(self, name: str, split: Split, cases: Cases) -> Options:
