@@ -11,10 +11,10 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 def found_in(log: EventLog, earlier: EventLog) -> np.ndarray:
     """`[events]` marks those of `log` that `earlier` may hold too. It misses none that it does."""
-    known, keys = np.sort(_keys(earlier)), _keys(log)
+    keys = _keys(log)
     order = np.argsort(keys)
     found = np.empty(len(log), bool)
-    found[order] = known[np.searchsorted(known[:-1], keys[order])] == keys[order]
+    found[order] = _occurrences(keys[order], _keys(earlier)) > 0
     return found
 
 

@@ -29,6 +29,9 @@ class IndexSettings(Settings):
         """What a later command with the `given` flags takes over. An exact index has no recall."""
         return {} if given.get("index") == "exact" else vars(self)
 
+    def changed_by(self, given: dict[str, Any]) -> "IndexSettings":
+        return IndexSettings(**self.defaults_for(given) | given)
+
     def check_for_clusters(self) -> None:
         if self.index != "exact" and self != IndexSettings():
             raise SettingsError(

@@ -54,9 +54,8 @@ class Model(Caller):
 
     def with_index(self, index: str, **settings: Any) -> "Model":
         """The same model behind another index, such as "exact" for a GPU server."""
-        given = {"index": index, **settings}
         own = IndexSettings.picked_from(self.metrics["settings"])
-        chosen = IndexSettings(**own.defaults_for(given) | given)
+        chosen = own.changed_by({"index": index, **settings})
         scorer = self._scorer.with_index(self._stage.index(chosen, for_export=True))
         changed = {
             "index": scorer.index.description,

@@ -34,7 +34,7 @@ def refresh(run_dir: str | Path, items: Source | None = None, **settings: Any) -
     if items is None and reading:
         raise SettingsError(f"--{next(iter(reading))} is about --items; give that, or drop it.")
     run = SavedRun(Path(run_dir).expanduser())
-    chosen = IndexSettings(**run.settings.index.defaults_for(settings) | settings)
+    chosen = run.settings.index.changed_by(settings)
     changes: dict[str, Any] = {}
     if items is None:
         model = run.model(search=chosen)
